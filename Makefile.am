@@ -67,6 +67,8 @@ include packaging/local.mk
 include src/util/local.mk
 include src/algo/local.mk
 include src/reduce/local.mk
+include src/net/local.mk
+include src/bootstrap/local.mk
 include src/control/local.mk
 include src/engine/local.mk
 include src/api/local.mk
@@ -74,6 +76,8 @@ include src/layers/local.mk
 include src/tools/run/local.mk
 include src/tools/info/local.mk
 include ucx_transport/local.mk
+include ucx_transport/shm/local.mk
+include ucx_transport/ucp/local.mk
 include ucx_transport/devices/local.mk
 include hccl/local.mk
 include perf/local.mk

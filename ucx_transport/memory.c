@@ -38,7 +38,8 @@ static size_t lay_out(const tt_transport_t *transport, const uint64_t *sizes, si
 
 /* *own is how it went on this rank; the result is how the exchanges went. */
 static tutti_status_t map_shared(tt_transport_t *transport, tt_exchange_t *exchange,
-                                 tt_memory_t *memory, tt_offer_t *offer, tutti_status_t *own)
+                                 tt_memory_t *memory, tt_segment_handle_t *offer,
+                                 tutti_status_t *own)
 {
     const tt_transport_params_t *params = &transport->params;
     uint64_t bytes = *own == TUTTI_OK ? memory->bytes : 0;
@@ -56,8 +57,8 @@ static tutti_status_t map_shared(tt_transport_t *transport, tt_exchange_t *excha
         status = exchange->allgather(exchange->context, offer, sizeof *offer, all);
     }
     if (status == TUTTI_OK && *own == TUTTI_OK && transport->host.index != 0)
-        *own =
-            tt_segment_attach((tt_offer_t *)all + transport->host.leader, total, &memory->segment);
+        *own = tt_segment_attach((tt_segment_handle_t *)all + transport->host.leader, total,
+                                 &memory->segment);
     if (memory->segment.base)
         memory->data = memory->segment.base + offset;
     free(all);
@@ -70,7 +71,7 @@ tutti_status_t tt_memory_allocate(tt_transport_t *transport, tt_exchange_t *exch
     tt_memory_t *memory = calloc(1, sizeof *memory);
     tutti_status_t own = check_size(bytes);
     tutti_status_t status = TUTTI_OK;
-    tt_offer_t offer = {0};
+    tt_segment_handle_t offer = {0};
 
     if (!memory)
         return tt_no_memory("an allocation's record");
@@ -87,11 +88,11 @@ tutti_status_t tt_memory_allocate(tt_transport_t *transport, tt_exchange_t *exch
     if (status == TUTTI_OK && own == TUTTI_OK) {
         memory->data += stagger(memory->id, transport->host.index);
         if (transport->facts.networked)
-            own = tt_region_open(&transport->net, memory->data, memory->bytes, &memory->region);
+            own = tt_memh_open(&transport->net, memory->data, memory->bytes, &memory->memh);
     }
     if (status == TUTTI_OK)
         status = tt_exchange_verdict(exchange, transport->params.size, own);
-    tt_offer_withdraw(&offer);
+    tt_segment_handle_close(&offer);
     if (status == TUTTI_OK)
         *result = memory;
     else
@@ -116,7 +117,7 @@ tutti_status_t tt_memory_register(tt_transport_t *transport, void *data, size_t 
     memory->bytes = bytes;
     LIST_INSERT_HEAD(&transport->memories, memory, link);
     tutti_status_t status = transport->facts.networked && bytes
-                                ? tt_region_open(&transport->net, data, bytes, &memory->region)
+                                ? tt_memh_open(&transport->net, data, bytes, &memory->memh)
                                 : TUTTI_OK;
     if (status != TUTTI_OK)
         tt_memory_release(transport, memory);
@@ -141,7 +142,7 @@ tutti_status_t tt_memory_find(const tt_transport_t *transport, const void *data,
 void tt_memory_release(tt_transport_t *transport, tt_memory_t *memory)
 {
     LIST_REMOVE(memory, link);
-    tt_region_close(&transport->net, &memory->region);
+    tt_memh_close(&transport->net, &memory->memh);
     tt_segment_unmap(&memory->segment);
     free(memory);
 }

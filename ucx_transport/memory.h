@@ -1,6 +1,6 @@
 /* Memory that the transport allocates for the user, or registers for them. */
-#ifndef TT_MEMORY_H
-#define TT_MEMORY_H
+#ifndef TT_TRANSPORT_MEMORY_H
+#define TT_TRANSPORT_MEMORY_H
 
 #include "ucx_transport/transport.h"
 

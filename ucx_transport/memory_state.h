@@ -1,6 +1,6 @@
 /* How the links look memory up. */
-#ifndef TT_MEMORY_STATE_H
-#define TT_MEMORY_STATE_H
+#ifndef TT_TRANSPORT_MEMORY_STATE_H
+#define TT_TRANSPORT_MEMORY_STATE_H
 
 #include "ucx_transport/memory.h"
 #include "ucx_transport/state.h"
@@ -13,7 +13,7 @@ struct tt_memory {
     bool shared; /* the segment holds the parts of all ranks of the host */
     int windows; /* that expose it */
     tt_segment_t segment;
-    tt_region_t region; /* open if a peer may need UCX to reach it */
+    tt_memh_t memh; /* open if a peer may need UCX to reach it */
 };
 
 static inline tt_memory_t *tt_memory_holding(const tt_transport_t *transport, const void *data,
@@ -42,12 +42,12 @@ static inline tt_memory_t *tt_memory_by_id(const tt_transport_t *transport, uint
 }
 
 /* NULL unless the range is registered with UCX. */
-static inline const tt_region_t *tt_memory_region(const tt_transport_t *transport, const void *data,
-                                                  size_t bytes)
+static inline const tt_memh_t *tt_memory_memh(const tt_transport_t *transport, const void *data,
+                                              size_t bytes)
 {
     const tt_memory_t *memory = tt_memory_holding(transport, data, bytes);
 
-    return memory && memory->region.handle ? &memory->region : NULL;
+    return memory && memory->memh.handle ? &memory->memh : NULL;
 }
 
 #endif

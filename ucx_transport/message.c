@@ -3,7 +3,7 @@
 #include "ucx_transport/message.h"
 
 #include "ucx_transport/memory_state.h"
-#include "ucx_transport/reference.h"
+#include "ucx_transport/shm/reference.h"
 
 #define REFERENCE_FROM (10 * TT_KIB)
 #define COOKIE 3
@@ -42,26 +42,25 @@ void tt_message_start(tt_transport_t *transport, tt_message_t *message)
                         transport->peers[message->peer].neighbour;
     void *data = by_reference ? message->offer : message->buffer;
     size_t bytes = by_reference ? sizeof message->offer : message->bytes;
-    const tt_region_t *region = tt_memory_region(transport, data, bytes);
+    const tt_memh_t *memh = tt_memory_memh(transport, data, bytes);
 
     message->by_reference = by_reference;
     message->phase = TT_MESSAGE_MATCHING;
     if (!message->is_send) {
         tt_net_expect(&transport->net, message->peer);
         tt_net_recv(&transport->net, &message->op, data, bytes, tag_of(message, message->peer),
-                    ~FORM_MASK, region);
+                    ~FORM_MASK, memh);
         return;
     }
     if (by_reference)
         offer(transport, message);
     tt_net_send(&transport->net, &message->op, message->peer, data, bytes,
-                tag_of(message, params->rank), region,
-                params->settings->sync_send && !by_reference);
+                tag_of(message, params->rank), memh, params->settings->sync_send && !by_reference);
 }
 
-static TT_COLD tt_step_t mismatch(tt_transport_t *transport, const tt_message_t *message)
+static TT_COLD tt_progress_t mismatch(tt_transport_t *transport, const tt_message_t *message)
 {
-    return tt_broken(transport, TUTTI_ERR_MISMATCH, message->peer,
+    return tt_failed(transport, TUTTI_ERR_MISMATCH, message->peer,
                      "rank %d expects %zu %s with tag %d, but rank %d sent another "
                      "count or type",
                      transport->params.rank,
@@ -69,18 +68,18 @@ static TT_COLD tt_step_t mismatch(tt_transport_t *transport, const tt_message_t 
                      tutti_type_name(message->type), message->tag, message->peer);
 }
 
-static tt_step_t take_offer(tt_transport_t *transport, tt_message_t *message)
+static tt_progress_t take_offer(tt_transport_t *transport, tt_message_t *message)
 {
-    tt_run_t run = {message->buffer, message->buffer, message->bytes};
+    tt_iov_t run = {message->buffer, message->buffer, message->bytes};
     tt_transfer_t transfer = {
-        .cursor = {&run, 0, run.bytes}, .unit = 1, .peer = &transport->peers[message->peer]};
+        .iter = {&run, 0, run.bytes}, .unit = 1, .peer = &transport->peers[message->peer]};
     tt_reference_t reference;
 
     memcpy(&reference, message->offer, sizeof reference);
     if (reference.bytes != message->bytes)
         return mismatch(transport, message);
-    if (tt_reference_pull(transport, &reference, &transfer) == TT_BROKEN)
-        return TT_BROKEN;
+    if (tt_reference_pull(transport, &reference, &transfer) == TT_FAILED)
+        return TT_FAILED;
     tt_net_send(&transport->net, &message->reply, message->peer, NULL, 0,
                 tt_tag(TT_TAG_RECEIVED, transport->params.rank, message->offer[COOKIE]), NULL,
                 false);
@@ -93,7 +92,7 @@ static bool is_as_expected(const tt_message_t *message)
            message->op.bytes == (message->by_reference ? sizeof message->offer : message->bytes);
 }
 
-tt_step_t tt_message_advance(tt_transport_t *transport, tt_message_t *message)
+tt_progress_t tt_message_advance(tt_transport_t *transport, tt_message_t *message)
 {
     const tt_op_t *op = message->phase == TT_MESSAGE_MATCHING ? &message->op : &message->reply;
 
@@ -104,7 +103,7 @@ tt_step_t tt_message_advance(tt_transport_t *transport, tt_message_t *message)
     if (op->status == UCS_ERR_MESSAGE_TRUNCATED)
         return mismatch(transport, message);
     if (op->status != UCS_OK)
-        return tt_broken_op(transport, message->peer, op);
+        return tt_failed_op(transport, message->peer, op);
     if (message->phase == TT_MESSAGE_MATCHING && !message->is_send && !is_as_expected(message))
         return mismatch(transport, message);
     if (message->phase == TT_MESSAGE_REPLYING || !message->by_reference) {

@@ -1,9 +1,9 @@
 /* The user's tagged messages, over UCX tag matching. */
-#ifndef TT_MESSAGE_H
-#define TT_MESSAGE_H
+#ifndef TT_TRANSPORT_MESSAGE_H
+#define TT_TRANSPORT_MESSAGE_H
 
-#include "ucx_transport/op.h"
 #include "ucx_transport/transport.h"
+#include "ucx_transport/ucp/op.h"
 
 typedef struct {
     /* The caller fills these. */
@@ -21,6 +21,6 @@ typedef struct {
 } tt_message_t;
 
 void tt_message_start(tt_transport_t *transport, tt_message_t *message);
-tt_step_t tt_message_advance(tt_transport_t *transport, tt_message_t *message);
+tt_progress_t tt_message_advance(tt_transport_t *transport, tt_message_t *message);
 
 #endif

@@ -3,15 +3,15 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "ucx_transport/mail.h"
-#include "ucx_transport/slots.h"
-#include "ucx_transport/stream.h"
-#include "ucx_transport/ucx_config.h"
+#include "ucx_transport/ucp/am.h"
+#include "ucx_transport/ucp/bounce.h"
+#include "ucx_transport/ucp/config.h"
+#include "ucx_transport/ucp/peer.h"
 #include "ucx_transport/window_state.h"
 
 /* What each rank says first. */
 typedef struct {
-    tt_offer_t segment; /* from the leader of a host */
+    tt_segment_handle_t segment; /* from the leader of a host */
     uint64_t doorbell;
     uint64_t doorbell_address; /* reading it through the kernel proves that that works */
     double net_rate;
@@ -48,7 +48,7 @@ static void write_card(tt_transport_t *transport, size_t segment_bytes, card_t *
 static uint8_t try_neighbours(tt_transport_t *transport, size_t segment_bytes, const card_t *cards)
 {
     const tt_transport_params_t *params = &transport->params;
-    const tt_offer_t *offer = &cards[transport->host.leader].segment;
+    const tt_segment_handle_t *offer = &cards[transport->host.leader].segment;
     int next = params->rank;
     uint64_t name = 0;
 
@@ -67,7 +67,7 @@ static uint8_t try_neighbours(tt_transport_t *transport, size_t segment_bytes, c
     return CAN_MAP | (name == cards[next].doorbell ? CAN_COPY : 0);
 }
 
-static tutti_status_t find_crowding(tt_transport_t *transport, const card_t *cards)
+static tutti_status_t find_oversubscription(tt_transport_t *transport, const card_t *cards)
 {
     const tt_transport_params_t *params = &transport->params;
     struct {
@@ -84,7 +84,7 @@ static tutti_status_t find_crowding(tt_transport_t *transport, const card_t *car
         hosts[params->host_of[r]].ranks++;
     }
     for (int h = 0; h < params->hosts; h++)
-        transport->facts.crowded |= hosts[h].ranks > CPU_COUNT(&hosts[h].cores);
+        transport->facts.oversubscribed |= hosts[h].ranks > CPU_COUNT(&hosts[h].cores);
     free(hosts);
     return TUTTI_OK;
 }
@@ -120,7 +120,7 @@ static tutti_status_t decide(tt_transport_t *transport, const card_t *cards,
             facts->net_rate = cards[r].net_rate;
     }
     facts->networked = params->size > 1 && (!facts->mapped || params->hosts > 1);
-    return find_crowding(transport, cards);
+    return find_oversubscription(transport, cards);
 }
 
 static size_t kernel_copy_from(const tt_transport_t *transport)
@@ -139,7 +139,7 @@ static tutti_status_t assign_links(tt_transport_t *transport, const card_t *card
     int neighbours = 0;
 
     if (mapped)
-        TT_TRY(tt_host_open(&transport->host, transport->facts.crowded));
+        TT_TRY(tt_host_open(&transport->host, transport->facts.oversubscribed));
     transport->host.kernel_copy_from = kernel_copy_from(transport);
     for (int r = 0; r < params->size; r++) {
         tt_peer_t *peer = &transport->peers[r];
@@ -180,7 +180,7 @@ static tutti_status_t meet(tt_transport_t *transport, tt_exchange_t *exchange, c
         tt_host_plan(&transport->host, params->rank, params->size, params->host_of);
 
     TT_TRY(open_net(&transport->net, params));
-    TT_TRY(tt_mail_open(transport));
+    TT_TRY(tt_am_open(transport));
     write_card(transport, segment_bytes, card);
     TT_TRY(exchange->allgather(exchange->context, card, sizeof *card, cards));
     uint8_t found = try_neighbours(transport, segment_bytes, cards);
@@ -209,7 +209,7 @@ tutti_status_t tt_transport_create(const tt_transport_params_t *params, tt_excha
     tutti_status_t status = transport->peers && cards && findings
                                 ? meet(transport, exchange, &card, cards, findings)
                                 : tt_no_memory("the table of peers");
-    tt_offer_withdraw(&card.segment);
+    tt_segment_handle_close(&card.segment);
     free(cards);
     free(findings);
     if (status == TUTTI_OK)
@@ -230,11 +230,11 @@ void tt_transport_destroy(tt_transport_t *transport)
         tt_memory_release(transport, LIST_FIRST(&transport->memories));
     for (int r = 0; transport->peers && r < transport->params.size; r++) {
         if (transport->peers[r].stream)
-            tt_region_close(&transport->net, &transport->peers[r].stream->exposer.borrowed);
+            tt_memh_close(&transport->net, &transport->peers[r].stream->exposer.borrowed);
         free(transport->peers[r].stream);
     }
     tt_slots_free(transport);
-    tt_mail_close(transport);
+    tt_am_close(transport);
     tt_net_close(&transport->net);
     tt_host_close(&transport->host);
     free(transport->peers);

@@ -1,33 +1,33 @@
 /* One message of a collective, as a link sees it: a list of memory runs to send, fill or reduce. */
-#ifndef TT_TRANSFER_H
-#define TT_TRANSFER_H
+#ifndef TT_TRANSPORT_TRANSFER_H
+#define TT_TRANSPORT_TRANSFER_H
 
-#include "ucx_transport/store.h"
+#include "reduce/store.h"
 
-/* What one attempt to advance an operation achieved. After TT_BROKEN, see tt_transport_trouble. */
-typedef enum { TT_IDLE, TT_MOVED, TT_DONE, TT_BROKEN } tt_step_t;
+/* What one attempt to advance an operation achieved. After TT_FAILED, see tt_transport_error. */
+typedef enum { TT_IDLE, TT_MOVED, TT_DONE, TT_FAILED } tt_progress_t;
 
 typedef struct {
     char *data;
     const char *own; /* the other operand of a reduction; else the same as data */
     size_t bytes;    /* never 0 */
-} tt_run_t;
+} tt_iov_t;
 
 typedef struct {
-    const tt_run_t *run;
+    const tt_iov_t *run;
     size_t offset;
     size_t left;
-} tt_cursor_t;
+} tt_iov_iter_t;
 
 typedef struct tt_transport tt_transport_t;
 typedef struct tt_peer tt_peer_t;
 typedef struct tt_transfer tt_transfer_t;
 
-typedef tt_step_t (*tt_advance_fn)(tt_transport_t *transport, tt_transfer_t *transfer);
+typedef tt_progress_t (*tt_advance_fn)(tt_transport_t *transport, tt_transfer_t *transfer);
 
 struct tt_transfer {
     /* The engine fills these. */
-    tt_cursor_t cursor;
+    tt_iov_iter_t iter;
     const tt_reducer_t *reducer; /* NULL to copy */
     uint64_t signature;
     uint32_t unit; /* fragments are multiples of it */
@@ -57,31 +57,31 @@ TT_INLINE size_t tt_fragment(size_t bytes, size_t limit, size_t unit)
     return bytes <= limit ? bytes : limit - limit % unit;
 }
 
-TT_INLINE size_t tt_cursor_contiguous(const tt_cursor_t *cursor)
+TT_INLINE size_t tt_iter_contiguous(const tt_iov_iter_t *iter)
 {
-    return cursor->left ? cursor->run->bytes - cursor->offset : 0;
+    return iter->left ? iter->run->bytes - iter->offset : 0;
 }
 
-TT_INLINE char *tt_cursor_data(const tt_cursor_t *cursor)
+TT_INLINE char *tt_iter_data(const tt_iov_iter_t *iter)
 {
-    return cursor->left ? cursor->run->data + cursor->offset : NULL;
+    return iter->left ? iter->run->data + iter->offset : NULL;
 }
 
-TT_INLINE void tt_cursor_skip(tt_cursor_t *cursor, size_t bytes)
+TT_INLINE void tt_iter_skip(tt_iov_iter_t *iter, size_t bytes)
 {
-    cursor->left -= bytes;
-    cursor->offset += bytes;
-    while (cursor->left && cursor->offset >= cursor->run->bytes)
-        cursor->offset -= cursor->run++->bytes;
+    iter->left -= bytes;
+    iter->offset += bytes;
+    while (iter->left && iter->offset >= iter->run->bytes)
+        iter->offset -= iter->run++->bytes;
 }
 
-TT_INLINE void tt_cursor_pack(tt_cursor_t *cursor, bool streaming, char *to, size_t bytes)
+TT_INLINE void tt_iter_pack(tt_iov_iter_t *iter, bool streaming, char *to, size_t bytes)
 {
     while (bytes) {
-        size_t part = tt_min(bytes, cursor->run->bytes - cursor->offset);
+        size_t part = tt_min(bytes, iter->run->bytes - iter->offset);
 
-        tt_store(NULL, streaming, to, NULL, cursor->run->data + cursor->offset, part);
-        tt_cursor_skip(cursor, part);
+        tt_store(NULL, streaming, to, NULL, iter->run->data + iter->offset, part);
+        tt_iter_skip(iter, part);
         to += part;
         bytes -= part;
     }
@@ -90,17 +90,17 @@ TT_INLINE void tt_cursor_pack(tt_cursor_t *cursor, bool streaming, char *to, siz
 /* Takes in the next bytes of a receive: copies them, or reduces them with its own operand. */
 TT_INLINE void tt_transfer_absorb(tt_transfer_t *transfer, const char *incoming, size_t bytes)
 {
-    tt_cursor_t *cursor = &transfer->cursor;
+    tt_iov_iter_t *iter = &transfer->iter;
     bool swapped = transfer->reducer && transfer->incoming_first;
 
     while (bytes) {
-        size_t part = tt_min(bytes, cursor->run->bytes - cursor->offset);
-        char *out = cursor->run->data + cursor->offset;
-        const char *own = cursor->run->own + cursor->offset;
+        size_t part = tt_min(bytes, iter->run->bytes - iter->offset);
+        char *out = iter->run->data + iter->offset;
+        const char *own = iter->run->own + iter->offset;
 
         tt_store(transfer->reducer, transfer->streaming, out, swapped ? incoming : own,
                  swapped ? own : incoming, part);
-        tt_cursor_skip(cursor, part);
+        tt_iter_skip(iter, part);
         incoming += part;
         bytes -= part;
     }

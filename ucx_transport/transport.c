@@ -2,26 +2,26 @@
 #include <sched.h>
 #include <stdlib.h>
 
-#include "ucx_transport/guest.h"
-#include "ucx_transport/stream.h"
+#include "ucx_transport/ucp/hooks.h"
+#include "ucx_transport/ucp/peer.h"
 #include "util/system.h"
 
 /* A neighbour may have died in the middle of writing to a window. */
 #define WRITER_SECONDS 0.5
 
-static TT_COLD tt_step_t open_stream(tt_transport_t *transport, tt_peer_t *peer)
+static TT_COLD tt_progress_t open_stream(tt_transport_t *transport, tt_peer_t *peer)
 {
     tt_net_expect(&transport->net, peer->rank);
     peer->stream = calloc(1, sizeof *peer->stream);
-    return peer->stream ? TT_DONE : tt_broken_here(transport, tt_no_memory("a link to a peer"));
+    return peer->stream ? TT_DONE : tt_failed_here(transport, tt_no_memory("a link to a peer"));
 }
 
-TT_INLINE tt_step_t start(tt_transport_t *transport, tt_peer_t *peer, tt_turns_t *turns,
-                          const tt_advance_fn *by_link, tt_transfer_t *transfer)
+TT_INLINE tt_progress_t start(tt_transport_t *transport, tt_peer_t *peer, tt_turns_t *turns,
+                              const tt_advance_fn *by_link, tt_transfer_t *transfer)
 {
-    if (TT_UNLIKELY(!peer->neighbour && !peer->stream) && open_stream(transport, peer) == TT_BROKEN)
-        return TT_BROKEN;
-    transfer->signature = tt_transfer_signature(transfer->signature, transfer->cursor.left);
+    if (TT_UNLIKELY(!peer->neighbour && !peer->stream) && open_stream(transport, peer) == TT_FAILED)
+        return TT_FAILED;
+    transfer->signature = tt_transfer_signature(transfer->signature, transfer->iter.left);
     transfer->begun = transfer->exposed = false;
     transfer->turn = turns->issued++;
     transfer->peer = peer;
@@ -29,16 +29,16 @@ TT_INLINE tt_step_t start(tt_transport_t *transport, tt_peer_t *peer, tt_turns_t
     return transfer->advance(transport, transfer);
 }
 
-tt_step_t tt_transport_send(tt_transport_t *transport, int rank, tt_transfer_t *transfer)
+tt_progress_t tt_transport_send(tt_transport_t *transport, int rank, tt_transfer_t *transfer)
 {
     static const tt_advance_fn by_link[] = {tt_tag_send, tt_read_send, tt_mapped_send};
     tt_peer_t *peer = &transport->peers[rank];
 
-    peer->bytes_sent += transfer->cursor.left;
+    peer->bytes_sent += transfer->iter.left;
     return start(transport, peer, &peer->sends, by_link, transfer);
 }
 
-tt_step_t tt_transport_recv(tt_transport_t *transport, int rank, tt_transfer_t *transfer)
+tt_progress_t tt_transport_recv(tt_transport_t *transport, int rank, tt_transfer_t *transfer)
 {
     static const tt_advance_fn by_link[] = {tt_tag_recv, tt_read_recv, tt_mapped_recv};
     tt_peer_t *peer = &transport->peers[rank];
@@ -68,13 +68,13 @@ void tt_transport_abandon(tt_transport_t *transport)
     tt_net_abandon(&transport->net);
 }
 
-tt_step_t tt_transport_flush(tt_transport_t *transport, bool (*has_left)(void *context, int peer),
-                             void *context)
+tt_progress_t tt_transport_flush(tt_transport_t *transport,
+                                 bool (*has_left)(void *context, int peer), void *context)
 {
     tt_net_t *net = &transport->net;
-    tt_step_t step = TT_DONE;
+    tt_progress_t step = TT_DONE;
 
-    tt_ucx_hush(transport->params.log);
+    tt_ucx_mute(transport->params.log);
     for (int peer = 0; net->worker && peer < transport->params.size; peer++) {
         tt_endpoint_t *endpoint = net->endpoints[peer];
 
@@ -86,7 +86,7 @@ tt_step_t tt_transport_flush(tt_transport_t *transport, bool (*has_left)(void *c
         if (endpoint->flush.request)
             step = TT_IDLE;
     }
-    tt_ucx_hush(NULL);
+    tt_ucx_mute(NULL);
     return step;
 }
 
@@ -111,13 +111,13 @@ const tt_transport_facts_t *tt_transport_facts(const tt_transport_t *transport)
 
 void tt_transport_describe(const tt_transport_t *transport, int peer, tutti_peer_info_t *info)
 {
-    const tt_neighbour_t *neighbour = transport->peers[peer].neighbour;
+    const tt_shm_peer_t *neighbour = transport->peers[peer].neighbour;
 
     info->link = transport->peers[peer].link;
     info->host = transport->params.host_of[peer];
     info->has_endpoint = transport->net.endpoints[peer] != NULL;
     info->bytes_sent =
-        transport->peers[peer].bytes_sent + (neighbour ? neighbour->routine_bytes : 0);
+        transport->peers[peer].bytes_sent + (neighbour ? neighbour->fast_path_bytes : 0);
 }
 
 tutti_link_t tt_transport_link(const tt_transport_t *transport, int peer)
@@ -125,7 +125,7 @@ tutti_link_t tt_transport_link(const tt_transport_t *transport, int peer)
     return transport->peers[peer].link;
 }
 
-tt_neighbour_t *tt_transport_neighbour(const tt_transport_t *transport, int peer)
+tt_shm_peer_t *tt_transport_neighbour(const tt_transport_t *transport, int peer)
 {
     return transport->peers[peer].neighbour;
 }

@@ -1,8 +1,8 @@
 /* The links to all peers of one communicator. Not thread-safe: the engine serializes every call. */
-#ifndef TT_TRANSPORT_H
-#define TT_TRANSPORT_H
+#ifndef TT_TRANSPORT_TRANSPORT_H
+#define TT_TRANSPORT_TRANSPORT_H
 
-#include "ucx_transport/host.h"
+#include "ucx_transport/shm/host.h"
 #include "ucx_transport/transfer.h"
 #include "util/log.h"
 #include "util/settings.h"
@@ -27,18 +27,18 @@ typedef struct {
 
 /* All ranks hold the same facts. */
 typedef struct {
-    bool mapped;     /* ranks of a host use the mapped link */
-    bool networked;  /* some ranks use UCX for collectives */
-    bool crowded;    /* some host has more ranks than cores */
-    double net_rate; /* bytes a second of the slowest host's RDMA ports; 0 without them */
+    bool mapped;         /* ranks of a host use the mapped link */
+    bool networked;      /* some ranks use UCX for collectives */
+    bool oversubscribed; /* some host has more ranks than cores */
+    double net_rate;     /* bytes a second of the slowest host's RDMA ports; 0 without them */
 } tt_transport_facts_t;
 
-/* Why an operation gave TT_BROKEN. */
+/* Why an operation gave TT_FAILED. */
 typedef struct {
     tutti_status_t status;
     int peer;
     char text[512];
-} tt_trouble_t;
+} tt_error_t;
 
 /* Collective. */
 tutti_status_t tt_transport_create(const tt_transport_params_t *params, tt_exchange_t *exchange,
@@ -46,18 +46,18 @@ tutti_status_t tt_transport_create(const tt_transport_params_t *params, tt_excha
 void tt_transport_destroy(tt_transport_t *transport);
 
 const tt_transport_facts_t *tt_transport_facts(const tt_transport_t *transport);
-const tt_trouble_t *tt_transport_trouble(const tt_transport_t *transport);
+const tt_error_t *tt_transport_error(const tt_transport_t *transport);
 void tt_transport_describe(const tt_transport_t *transport, int peer, tutti_peer_info_t *info);
 
 tutti_link_t tt_transport_link(const tt_transport_t *transport, int peer);
 
 /* NULL unless the peer is on the mapped link. Its cells are the caller's while no transfer runs. */
-tt_neighbour_t *tt_transport_neighbour(const tt_transport_t *transport, int peer);
+tt_shm_peer_t *tt_transport_neighbour(const tt_transport_t *transport, int peer);
 
 /* Queue a transfer behind the earlier ones with that rank, and make a first attempt. Until it is
  * done, the caller repeats transfer->advance. */
-tt_step_t tt_transport_send(tt_transport_t *transport, int rank, tt_transfer_t *transfer);
-tt_step_t tt_transport_recv(tt_transport_t *transport, int rank, tt_transfer_t *transfer);
+tt_progress_t tt_transport_send(tt_transport_t *transport, int rank, tt_transfer_t *transfer);
+tt_progress_t tt_transport_recv(tt_transport_t *transport, int rank, tt_transfer_t *transfer);
 
 /* Advances UCX, unless it has nothing of this rank's to do and `serve` is false. Peers' one-sided
  * accesses and mail need `serve`. Returns whether anything happened. */
@@ -68,8 +68,8 @@ bool tt_transport_progress(tt_transport_t *transport, bool serve);
 void tt_transport_abandon(tt_transport_t *transport);
 
 /* Pushes out what UCX still holds. Gives TT_DONE once every peer has it, or has left. */
-tt_step_t tt_transport_flush(tt_transport_t *transport, bool (*has_left)(void *context, int peer),
-                             void *context);
+tt_progress_t tt_transport_flush(tt_transport_t *transport,
+                                 bool (*has_left)(void *context, int peer), void *context);
 
 /* Asks the ranks of this host to ring the doorbell at their next news. Check for news once more
  * before sleeping, and keep the first sleep short: they read the flag without a fence. */

@@ -1,16 +1,16 @@
 /* Opening and closing windows, and their counters. */
 #include <stdlib.h>
 
-#include "ucx_transport/mail.h"
-#include "ucx_transport/reference.h"
-#include "ucx_transport/stream.h"
+#include "ucx_transport/shm/reference.h"
+#include "ucx_transport/ucp/am.h"
+#include "ucx_transport/ucp/peer.h"
 #include "ucx_transport/window_state.h"
 
 /* What each rank tells the others. */
 typedef struct {
     uint64_t address;
     tt_reference_t range, counters;
-    char key[TT_KEY_BYTES];
+    char key[TT_RKEY_BYTES];
 } description_t;
 
 typedef struct {
@@ -23,24 +23,24 @@ static size_t describe(tt_transport_t *transport, tt_window_t *window, void *dat
                        description_t *description, tutti_status_t *own)
 {
     bool shared = tt_reference_make(transport, data, bytes, &description->range);
-    const tt_region_t *region = tt_memory_region(transport, data, bytes);
+    const tt_memh_t *memh = tt_memory_memh(transport, data, bytes);
     bool needs_ucx = transport->facts.networked || !(shared || transport->host.kernel_copy);
 
     description->address = (uintptr_t)data;
     tt_reference_make(transport, window->counters, 1, &description->counters);
     if (!bytes || !needs_ucx)
         return offsetof(description_t, key);
-    if (!region) {
-        *own = tt_region_open(&transport->net, data, bytes, &window->region);
-        region = &window->region;
+    if (!memh) {
+        *own = tt_memh_open(&transport->net, data, bytes, &window->memh);
+        memh = &window->memh;
     }
-    if (region->key_bytes > sizeof description->key)
+    if (memh->key_bytes > sizeof description->key)
         *own = tt_fail(TUTTI_ERR_UNSUPPORTED, "a remote key of %zu bytes exceeds %d",
-                       region->key_bytes, TT_KEY_BYTES);
+                       memh->key_bytes, TT_RKEY_BYTES);
     if (*own != TUTTI_OK)
         return offsetof(description_t, key);
-    memcpy(description->key, region->key, region->key_bytes);
-    return offsetof(description_t, key) + region->key_bytes;
+    memcpy(description->key, memh->key, memh->key_bytes);
+    return offsetof(description_t, key) + memh->key_bytes;
 }
 
 static void *mapping_of(const tt_transport_t *transport, int peer, const tt_reference_t *reference)
@@ -119,12 +119,12 @@ void tt_window_close(tt_transport_t *transport, tt_window_t *window)
 {
     LIST_REMOVE(window, link);
     for (int peer = 0; window->targets && peer < transport->params.size; peer++)
-        tt_key_close(&window->targets[peer].key);
+        tt_rkey_close(&window->targets[peer].key);
     if (window->exposed)
         window->exposed->windows--;
     if (window->counter_memory)
         tt_memory_release(transport, window->counter_memory);
-    tt_region_close(&transport->net, &window->region);
+    tt_memh_close(&transport->net, &window->memh);
     free(window->descriptions);
     free(window->targets);
     free(window);
@@ -145,21 +145,20 @@ char *tt_window_mapping(const tt_window_t *window, int peer)
     return window->targets[peer].mapping;
 }
 
-tt_step_t tt_window_raise(tt_transport_t *transport, tt_window_t *window, int peer, int counter)
+tt_progress_t tt_window_raise(tt_transport_t *transport, tt_window_t *window, int peer, int counter)
 {
-    const tt_neighbour_t *neighbour = transport->peers[peer].neighbour;
+    const tt_shm_peer_t *neighbour = transport->peers[peer].neighbour;
     tt_counter_t *counters = window->targets[peer].counters;
     notify_t notify = {window->id, counter};
 
     if (!counters) {
-        tutti_status_t status =
-            tt_mail_post(transport, peer, TT_BOX_NOTIFY, &notify, sizeof notify);
+        tutti_status_t status = tt_am_post(transport, peer, TT_BOX_NOTIFY, &notify, sizeof notify);
 
-        return status == TUTTI_OK ? TT_DONE : tt_broken_here(transport, status);
+        return status == TUTTI_OK ? TT_DONE : tt_failed_here(transport, status);
     }
     atomic_fetch_add(&counters[counter], 1);
     if (neighbour)
-        tt_neighbour_wake(neighbour);
+        tt_shm_peer_wake(neighbour);
     return TT_DONE;
 }
 

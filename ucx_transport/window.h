@@ -1,10 +1,10 @@
 /* One-sided access to memory that each rank exposes: through a mapping, the kernel or UCX RMA,
  * whichever reaches the peer's range. */
-#ifndef TT_WINDOW_H
-#define TT_WINDOW_H
+#ifndef TT_TRANSPORT_WINDOW_H
+#define TT_TRANSPORT_WINDOW_H
 
-#include "ucx_transport/pipeline.h"
 #include "ucx_transport/transport.h"
+#include "ucx_transport/ucp/pipeline.h"
 
 typedef struct tt_window tt_window_t;
 
@@ -13,7 +13,7 @@ typedef struct {
     tt_window_t *window;
     int peer;
     size_t offset;
-    tt_run_t local;
+    tt_iov_t local;
     tt_reducer_t reducer; /* with neither function, a copy */
     bool is_write;
 
@@ -36,13 +36,14 @@ char *tt_window_mapping(const tt_window_t *window, int peer);
 void tt_access_mapped(const tt_access_t *access, char *mapping);
 
 /* Until either gives TT_DONE, the caller repeats tt_access_advance. */
-tt_step_t tt_access_start(tt_transport_t *transport, tt_access_t *access);
-tt_step_t tt_access_advance(tt_transport_t *transport, tt_access_t *access);
+tt_progress_t tt_access_start(tt_transport_t *transport, tt_access_t *access);
+tt_progress_t tt_access_advance(tt_transport_t *transport, tt_access_t *access);
 
-tt_step_t tt_window_raise(tt_transport_t *transport, tt_window_t *window, int peer, int counter);
+tt_progress_t tt_window_raise(tt_transport_t *transport, tt_window_t *window, int peer,
+                              int counter);
 /* Takes 1 from this rank's counter, if it can. */
 bool tt_window_lower(tt_window_t *window, int counter);
-/* Takes a letter of TT_BOX_NOTIFY. */
+/* Takes a packet of TT_BOX_NOTIFY. */
 void tt_window_deliver(tt_transport_t *transport, const void *data, size_t bytes);
 
 #endif

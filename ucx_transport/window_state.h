@@ -1,6 +1,6 @@
 /* What the files about windows share. */
-#ifndef TT_WINDOW_STATE_H
-#define TT_WINDOW_STATE_H
+#ifndef TT_TRANSPORT_WINDOW_STATE_H
+#define TT_TRANSPORT_WINDOW_STATE_H
 
 #include "ucx_transport/memory_state.h"
 #include "ucx_transport/window.h"
@@ -14,7 +14,7 @@ typedef struct {
     char *mapping;
     tt_counter_t *counters; /* NULL unless they are mapped here */
     const char *packed_key;
-    tt_key_t key; /* opened at the first use */
+    tt_rkey_t key; /* opened at the first use */
 } tt_target_t;
 
 struct tt_window {
@@ -24,7 +24,7 @@ struct tt_window {
     tt_counter_t *counters;
     tt_memory_t *counter_memory;
     tt_memory_t *exposed; /* NULL unless the transport knows the range */
-    tt_region_t region;   /* open if UCX needs it and `exposed` has none */
+    tt_memh_t memh;       /* open if UCX needs it and `exposed` has none */
     char *descriptions;
     tt_target_t *targets;
 };

@@ -1,6 +1,6 @@
 /* What describes an algorithm, and the list of them all. */
-#ifndef TT_ALGORITHM_H
-#define TT_ALGORITHM_H
+#ifndef TT_ALGO_ALGORITHM_H
+#define TT_ALGO_ALGORITHM_H
 
 #include "algo/builder.h"
 #include "algo/model.h"

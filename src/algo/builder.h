@@ -7,8 +7,8 @@
  *
  * Work comes in rounds. A round's sends start first, so they cannot carry what the same round
  * receives. Consecutive sends to one peer in a round are one message, and so are receives. */
-#ifndef TT_BUILDER_H
-#define TT_BUILDER_H
+#ifndef TT_ALGO_BUILDER_H
+#define TT_ALGO_BUILDER_H
 
 #include "algo/levels.h"
 

@@ -1,7 +1,7 @@
 /* The teams of one level of a hierarchy. The members of a group form a team. So does each lane: the
  * i-th members of all groups, which do their groups' work on the next level. */
-#ifndef TT_GROUPS_H
-#define TT_GROUPS_H
+#ifndef TT_ALGO_GROUPS_H
+#define TT_ALGO_GROUPS_H
 
 #include "algo/algorithm.h"
 

@@ -1,7 +1,7 @@
 /* How a hierarchy groups the ranks. Each level groups the members that the one below left: one for
  * each of its groups. */
-#ifndef TT_LEVELS_H
-#define TT_LEVELS_H
+#ifndef TT_ALGO_LEVELS_H
+#define TT_ALGO_LEVELS_H
 
 #include "algo/schedule.h"
 

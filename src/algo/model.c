@@ -4,19 +4,19 @@
 static const tt_wire_t mapped_wire = {0.3e-6, 80e-9, 1 / 10e9};
 static const tt_wire_t rdma_wire = {1.5e-6, 0.2e-6, 1 / 25e9}; /* as fast as one rank can go */
 static const tt_wire_t tcp_wire = {15e-6, 5e-6, 1 / 3e9};
-static const double reduce_per_byte = 1 / 100e9; /* on top of moving the byte */
-static const double crowded_latency = 5e-6;      /* until the scheduler has run every rank */
-static const double crowded_overhead = 0.9e-6;   /* each peer to hear from may cost a switch */
-static const double crowded_slowdown = 4;        /* ranks to a core */
+static const double reduce_per_byte = 1 / 100e9;      /* on top of moving the byte */
+static const double oversubscribed_latency = 5e-6;    /* until the scheduler has run every rank */
+static const double oversubscribed_overhead = 0.9e-6; /* each peer to hear from may cost a switch */
+static const double oversubscribed_slowdown = 4;      /* ranks to a core */
 static const size_t host_slice = 512 * TT_KIB;
-static const size_t crowded_slice = 32 * TT_KIB;
+static const size_t oversubscribed_slice = 32 * TT_KIB;
 static const size_t network_slice = 1024 * TT_KIB;
 
 static tt_wire_t crowd(tt_wire_t wire)
 {
-    return (tt_wire_t){wire.latency + crowded_latency,
-                       wire.overhead * crowded_slowdown + crowded_overhead,
-                       wire.per_byte * crowded_slowdown};
+    return (tt_wire_t){wire.latency + oversubscribed_latency,
+                       wire.overhead * oversubscribed_slowdown + oversubscribed_overhead,
+                       wire.per_byte * oversubscribed_slowdown};
 }
 
 tt_model_t tt_model(const tt_topology_t *topology, const tt_fabric_t *fabric)
@@ -36,10 +36,10 @@ tt_model_t tt_model(const tt_topology_t *topology, const tt_fabric_t *fabric)
         runs += topology->host_of[rank] != topology->host_of[rank - 1];
     model.run = (topology->size + runs - 1) / runs;
     model.near = fabric->mapped ? mapped_wire : model.far;
-    if (fabric->crowded) {
+    if (fabric->oversubscribed) {
         model.near = crowd(model.near);
         model.far = crowd(model.far);
-        model.reduce_per_byte *= crowded_slowdown;
+        model.reduce_per_byte *= oversubscribed_slowdown;
     }
     return model;
 }
@@ -50,7 +50,7 @@ size_t tt_model_slice(const tt_model_t *model)
 
     if (!all_mapped)
         return network_slice;
-    return model->near.latency > crowded_latency ? crowded_slice : host_slice;
+    return model->near.latency > oversubscribed_latency ? oversubscribed_slice : host_slice;
 }
 
 int tt_shift_senders(const tt_model_t *model, int distance)

@@ -1,7 +1,7 @@
 /* The cost model: a message takes a latency, a fixed overhead and a time for each byte, and the
  * ranks of a host share its network adapters. Times are in seconds. */
-#ifndef TT_MODEL_H
-#define TT_MODEL_H
+#ifndef TT_ALGO_MODEL_H
+#define TT_ALGO_MODEL_H
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* The builder's insides. builder.c records steps on values that are written once, placement.c gives
  * each value a place, and schedule.c writes out the actions and their dependencies. */
-#ifndef TT_PROGRAM_H
-#define TT_PROGRAM_H
+#ifndef TT_ALGO_PROGRAM_H
+#define TT_ALGO_PROGRAM_H
 
 #include <setjmp.h>
 

@@ -1,6 +1,6 @@
 /* TUTTI_ALGO: rules of the form [collective[:low-high]=]algorithm, with commas between them. */
-#ifndef TT_RULES_H
-#define TT_RULES_H
+#ifndef TT_ALGO_RULES_H
+#define TT_ALGO_RULES_H
 
 #include "util/settings.h"
 

@@ -13,8 +13,8 @@
  * until then, no later action starts. Actions end in any order. A send may not end before its
  * receive has started. Messages between two ranks arrive in order, so both ends of a message give
  * it the same stage. Slice s uses copy s % (stages + 1) of the scratch slots. */
-#ifndef TT_SCHEDULE_H
-#define TT_SCHEDULE_H
+#ifndef TT_ALGO_SCHEDULE_H
+#define TT_ALGO_SCHEDULE_H
 
 #include "util/error.h"
 

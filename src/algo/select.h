@@ -1,6 +1,6 @@
 /* Chooses an algorithm and a slice length, from facts on which all ranks agree. */
-#ifndef TT_SELECT_H
-#define TT_SELECT_H
+#ifndef TT_ALGO_SELECT_H
+#define TT_ALGO_SELECT_H
 
 #include "algo/schedule.h"
 #include "util/settings.h"
@@ -10,9 +10,9 @@
 #define TT_SCRATCH_LIMIT (16 * TT_MIB)
 
 typedef struct {
-    bool mapped;     /* ranks of a host reach each other by the mapped link */
-    bool crowded;    /* some host has more ranks than cores */
-    double net_rate; /* bytes a second of the slowest host's RDMA ports; 0 means TCP */
+    bool mapped;         /* ranks of a host reach each other by the mapped link */
+    bool oversubscribed; /* some host has more ranks than cores */
+    double net_rate;     /* bytes a second of the slowest host's RDMA ports; 0 means TCP */
 } tt_fabric_t;
 
 typedef struct {

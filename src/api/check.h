@@ -1,6 +1,6 @@
 /* Checks of arguments. Each names the value and what is allowed. */
-#ifndef TT_CHECK_H
-#define TT_CHECK_H
+#ifndef TT_API_CHECK_H
+#define TT_API_CHECK_H
 
 #include "api/comm.h"
 

@@ -63,7 +63,7 @@ TT_INLINE tutti_status_t check_buffers(const tt_engine_t *engine, const argument
 }
 
 static tutti_status_t check_permutation(const tt_engine_t *engine, const int *destinations,
-                                        tt_call_t *call, tt_recipe_key_t *key)
+                                        tt_call_t *call, tt_plan_key_t *key)
 {
     TT_TRY(tt_check_given("destinations", destinations));
     int *sources = calloc((size_t)engine->size, sizeof *sources); /* each plus 1 */
@@ -93,8 +93,7 @@ static tutti_status_t check_permutation(const tt_engine_t *engine, const int *de
 }
 
 TT_INLINE tutti_status_t describe(const tutti_comm_t *comm, const arguments_t *call,
-                                  tt_call_t *agreed, tt_recipe_key_t *key,
-                                  tt_operation_t *operation)
+                                  tt_call_t *agreed, tt_plan_key_t *key, tt_operation_t *operation)
 {
     TT_TRY(tt_check_call(comm, call->collective, call->type, call->op, call->root, agreed));
     TT_TRY(check_buffers(&comm->engine, call, &key->in_place));
@@ -111,7 +110,7 @@ TT_INLINE tutti_status_t describe(const tutti_comm_t *comm, const arguments_t *c
 TT_INLINE tutti_status_t run(tutti_comm_t *comm, arguments_t call, tutti_request_t **handle)
 {
     tt_collective_t on_stack;
-    tt_recipe_key_t key = {0};
+    tt_plan_key_t key = {0};
     tt_call_t agreed;
 
     if (handle)

@@ -1,6 +1,6 @@
 /* The communicator, and what the files of the interface share. */
-#ifndef TT_COMM_H
-#define TT_COMM_H
+#ifndef TT_API_COMM_H
+#define TT_API_COMM_H
 
 #include "api/extension.h"
 #include "engine/collective.h"
@@ -29,7 +29,7 @@ tutti_status_t tt_setup_barrier(tt_setup_t *setup);
 /* Returns `status`. A failure that the other ranks may not share ends the communicator. */
 tutti_status_t tt_setup_end(tt_setup_t *setup, tutti_status_t status);
 
-void tt_comm_deliver_mail(tt_engine_t *engine, int peer, int box, const void *data, size_t bytes);
+void tt_comm_deliver_am(tt_engine_t *engine, int peer, int box, const void *data, size_t bytes);
 void tt_comm_destroy_extensions(tutti_comm_t *comm);
 void tt_comm_free_windows(tutti_comm_t *comm);
 

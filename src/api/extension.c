@@ -1,5 +1,5 @@
 #include "api/comm.h"
-#include "ucx_transport/mail.h"
+#include "ucx_transport/ucp/am.h"
 
 typedef struct {
     tutti_request_t request;
@@ -36,7 +36,7 @@ void tt_comm_destroy_extensions(tutti_comm_t *comm)
     }
 }
 
-void tt_comm_deliver_mail(tt_engine_t *engine, int peer, int box, const void *data, size_t bytes)
+void tt_comm_deliver_am(tt_engine_t *engine, int peer, int box, const void *data, size_t bytes)
 {
     tutti_comm_t *comm = TT_CONTAINER(engine, tutti_comm_t, engine);
     tt_extension_t *extension = (unsigned)box < TT_LAYER_COUNT ? comm->extensions[box] : NULL;
@@ -73,12 +73,12 @@ tutti_status_t tt_mail_send(tutti_comm_t *comm, int peer, tt_layer_t layer, cons
     if (bytes > TT_MAIL_BYTES)
         return tt_fail(TUTTI_ERR_INVALID, "a message of %zu bytes is too large; allowed: up to %zu",
                        bytes, TT_MAIL_BYTES);
-    TT_TRY(tt_mail_post(engine->transport, peer, (int)layer, data, bytes));
-    tt_engine_stir(engine);
+    TT_TRY(tt_am_post(engine->transport, peer, (int)layer, data, bytes));
+    tt_engine_wake(engine);
     return TUTTI_OK;
 }
 
-static tt_step_t advance_awaited(tt_engine_t *engine, tutti_request_t *request)
+static tt_progress_t advance_awaited(tt_engine_t *engine, tutti_request_t *request)
 {
     const awaited_t *awaited = (awaited_t *)request;
 

@@ -1,6 +1,6 @@
 /* What the convenience layers use beyond the public interface. */
-#ifndef TT_EXTENSION_H
-#define TT_EXTENSION_H
+#ifndef TT_API_EXTENSION_H
+#define TT_API_EXTENSION_H
 
 #include "util/error.h"
 

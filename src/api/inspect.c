@@ -67,11 +67,10 @@ static tutti_status_t find_algorithm(tt_planner_t *planner, tutti_collective_t c
         call.op = op;
     }
     bool counted = collective != TUTTI_BARRIER && collective != TUTTI_ALLTOALLV;
-    tt_prepared_t *prepared;
+    tt_cached_plan_t *prepared;
     TT_TRY(tt_planner_prepare(
-        planner, &(tt_recipe_key_t){.what = call.words[0], .count = counted ? count : 0},
-        &prepared));
-    *algorithm = tt_algorithm_name(prepared->recipe.choice.algorithm);
+        planner, &(tt_plan_key_t){.what = call.words[0], .count = counted ? count : 0}, &prepared));
+    *algorithm = tt_algorithm_name(prepared->plan.choice.algorithm);
     return TUTTI_OK;
 }
 

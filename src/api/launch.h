@@ -1,6 +1,6 @@
 /* The last step of every collective call: from checked arguments to the engine. */
-#ifndef TT_LAUNCH_H
-#define TT_LAUNCH_H
+#ifndef TT_API_LAUNCH_H
+#define TT_API_LAUNCH_H
 
 #include <stdlib.h>
 
@@ -24,12 +24,12 @@ TT_INLINE tutti_status_t tt_check_call(const tutti_comm_t *comm, tutti_collectiv
 
 /* The operation's layouts and count are filled. With a handle, `collective` comes from malloc, and
  * this takes it over. */
-TT_INLINE tutti_status_t tt_launch(tutti_comm_t *comm, const tt_call_t *call, tt_recipe_key_t *key,
+TT_INLINE tutti_status_t tt_launch(tutti_comm_t *comm, const tt_call_t *call, tt_plan_key_t *key,
                                    tt_collective_t *collective, tutti_request_t **handle)
 {
     tt_engine_t *engine = &comm->engine;
     tutti_status_t status = handle ? tt_engine_share(engine) : TUTTI_OK;
-    tt_prepared_t *prepared;
+    tt_cached_plan_t *prepared;
 
     key->what = call->words[0];
     tt_engine_enter(engine);

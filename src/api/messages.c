@@ -14,18 +14,18 @@ typedef struct {
     tt_message_t first; /* what `messages` leads to for a single one */
 } batch_t;
 
-static tt_step_t advance(tt_engine_t *engine, tutti_request_t *request)
+static tt_progress_t advance(tt_engine_t *engine, tutti_request_t *request)
 {
     batch_t *batch = (batch_t *)request;
-    tt_step_t result = TT_IDLE;
+    tt_progress_t result = TT_IDLE;
 
     for (size_t i = batch->ended; i < batch->count; i++) {
         tt_message_t *message = &batch->messages[i];
         bool had_ended = message->phase == TT_MESSAGE_DONE;
-        tt_step_t step = had_ended ? TT_DONE : tt_message_advance(engine->transport, message);
+        tt_progress_t step = had_ended ? TT_DONE : tt_message_advance(engine->transport, message);
 
-        if (step == TT_BROKEN)
-            return TT_BROKEN;
+        if (step == TT_FAILED)
+            return TT_FAILED;
         if (step != TT_IDLE && !had_ended)
             result = TT_MOVED;
         batch->ended += step == TT_DONE && i == batch->ended;
@@ -36,7 +36,7 @@ static tt_step_t advance(tt_engine_t *engine, tutti_request_t *request)
     return result;
 }
 
-static tt_step_t start(tt_engine_t *engine, tutti_request_t *request)
+static tt_progress_t start(tt_engine_t *engine, tutti_request_t *request)
 {
     batch_t *batch = (batch_t *)request;
 

@@ -10,10 +10,10 @@ static tutti_status_t run(tt_setup_t *setup, tutti_collective_t kind, const void
     tt_collective_t collective = {
         .operation = {.layouts = {{.base = (char *)mine, .single = true}, {.base = all}},
                       .count = bytes}};
-    tt_prepared_t *prepared;
+    tt_cached_plan_t *prepared;
 
     TT_TRY(tt_planner_prepare(&setup->engine->planner,
-                              &(tt_recipe_key_t){.what = as_run.words[0], .count = bytes},
+                              &(tt_plan_key_t){.what = as_run.words[0], .count = bytes},
                               &prepared));
     return tt_engine_collective(setup->engine, &as_journalled, prepared, &collective, NULL);
 }

@@ -117,7 +117,7 @@ static tutti_status_t check_own_block(int rank, const arguments_t *call)
 }
 
 static tutti_status_t describe(const tutti_comm_t *comm, const arguments_t *call, uneven_t *uneven,
-                               tt_recipe_key_t *key)
+                               tt_plan_key_t *key)
 {
     const tt_engine_t *engine = &comm->engine;
     tt_collective_t *collective = &uneven->collective;
@@ -146,7 +146,7 @@ static tutti_status_t describe(const tutti_comm_t *comm, const arguments_t *call
 
 static tutti_status_t run(tutti_comm_t *comm, const arguments_t *call, tutti_request_t **handle)
 {
-    tt_recipe_key_t key = {0};
+    tt_plan_key_t key = {0};
 
     if (handle)
         *handle = NULL;

@@ -139,12 +139,12 @@ static tutti_status_t submit(tutti_window_t *window, window_request_t *described
     return status;
 }
 
-static tt_step_t advance_access(tt_engine_t *engine, tutti_request_t *request)
+static tt_progress_t advance_access(tt_engine_t *engine, tutti_request_t *request)
 {
     return tt_access_advance(engine->transport, &((window_request_t *)request)->access);
 }
 
-static tt_step_t start_access(tt_engine_t *engine, tutti_request_t *request)
+static tt_progress_t start_access(tt_engine_t *engine, tutti_request_t *request)
 {
     request->advance = advance_access;
     return tt_access_start(engine->transport, &((window_request_t *)request)->access);
@@ -189,7 +189,7 @@ TT_INLINE tutti_status_t run_access(access_kind_t kind, tutti_window_t *window, 
 
     access->peer = peer;
     access->offset = offset;
-    access->local = (tt_run_t){buffer, buffer, bytes};
+    access->local = (tt_iov_t){buffer, buffer, bytes};
     access->reducer = (tt_reducer_t){.unit = 1};
     access->is_write = kind == WRITE;
     if (kind == READ_REDUCE)
@@ -225,7 +225,7 @@ tutti_status_t tutti_window_write(tutti_window_t *window, const void *send, size
     return run_access(WRITE, window, (void *)send, count, type, TUTTI_SUM, peer, offset, request);
 }
 
-static tt_step_t advance_wait(tt_engine_t *engine, tutti_request_t *request)
+static tt_progress_t advance_wait(tt_engine_t *engine, tutti_request_t *request)
 {
     window_request_t *wait = (window_request_t *)request;
 
@@ -233,7 +233,7 @@ static tt_step_t advance_wait(tt_engine_t *engine, tutti_request_t *request)
     return tt_window_lower(wait->access.window, wait->index) ? TT_DONE : TT_IDLE;
 }
 
-static tt_step_t advance_notify(tt_engine_t *engine, tutti_request_t *request)
+static tt_progress_t advance_notify(tt_engine_t *engine, tutti_request_t *request)
 {
     window_request_t *notify = (window_request_t *)request;
 
@@ -243,7 +243,7 @@ static tt_step_t advance_notify(tt_engine_t *engine, tutti_request_t *request)
             earlier->advance != advance_wait)
             return TT_IDLE;
     if (request->peer == engine->rank)
-        tt_engine_stir(engine);
+        tt_engine_wake(engine);
     return tt_window_raise(engine->transport, notify->access.window, request->peer, notify->index);
 }
 

@@ -4,21 +4,21 @@
 
 #include "control/state.h"
 
-#define PARCEL_BYTES (64 * TT_KIB)
+#define CHUNK_BYTES (64 * TT_KIB)
 /* A rank that has finished may fail at once. That must not fail the ranks that can still finish. */
 #define GRACE_SECONDS 0.5
 
-struct tt_parcel {
-    tt_parcel_t *next;
+struct tt_chunk {
+    tt_chunk_t *next;
     int sender;
-    tt_data_t head;
+    tt_chunk_header_t head;
     size_t bytes;
     uint8_t data[];
 };
 
 typedef struct {
     tt_control_t *control;
-    tt_data_t head;
+    tt_chunk_header_t head;
     uint8_t *all;
     double began_at;
     double give_up_at;
@@ -26,9 +26,9 @@ typedef struct {
     bool timed_out;
 } exchange_t;
 
-void tt_hear_data(tt_control_t *control, int sender, const tt_message_t *message)
+void tt_hear_data(tt_control_t *control, int sender, const tt_control_message_t *message)
 {
-    tt_parcel_t **end = &control->parcels;
+    tt_chunk_t **end = &control->chunks;
 
     while (*end)
         end = &(*end)->next;
@@ -37,28 +37,28 @@ void tt_hear_data(tt_control_t *control, int sender, const tt_message_t *message
         tt_break_down(control, tt_no_memory("a control message"));
         return;
     }
-    **end = (tt_parcel_t){.sender = sender, .head = message->head.data, .bytes = message->items};
+    **end = (tt_chunk_t){.sender = sender, .head = message->head.data, .bytes = message->items};
     memcpy((*end)->data, message->tail, message->items);
     control->must_signal = true;
 }
 
-static tt_parcel_t *take_parcel(tt_control_t *control, int sender)
+static tt_chunk_t *take_chunk(tt_control_t *control, int sender)
 {
-    for (tt_parcel_t **place = &control->parcels; *place; place = &(*place)->next) {
-        tt_parcel_t *parcel = *place;
+    for (tt_chunk_t **place = &control->chunks; *place; place = &(*place)->next) {
+        tt_chunk_t *chunk = *place;
 
-        if (parcel->sender == sender) {
-            *place = parcel->next;
-            return parcel;
+        if (chunk->sender == sender) {
+            *place = chunk->next;
+            return chunk;
         }
     }
     return NULL;
 }
 
-void tt_free_parcels(tt_control_t *control)
+void tt_free_chunks(tt_control_t *control)
 {
-    while (control->parcels)
-        free(take_parcel(control, control->parcels->sender));
+    while (control->chunks)
+        free(take_chunk(control, control->chunks->sender));
 }
 
 static void watch_the_time(exchange_t *exchange, int peer)
@@ -83,7 +83,7 @@ static tutti_status_t wait_for(exchange_t *exchange, int peer)
     if (hopeless && !tt_has_failed(control)) {
         tt_fault_t fault = tt_make_fault(TUTTI_ERR_PEER_FAILED, 1,
                                          "rank %d on host %s left while the others were setting up",
-                                         peer, control->cards[peer].host_name);
+                                         peer, control->procs[peer].host_name);
 
         fault.culprit = peer;
         tt_take_fault(control, &fault);
@@ -95,17 +95,17 @@ static tutti_status_t wait_for(exchange_t *exchange, int peer)
             return tt_report_fault(control);
     }
     watch_the_time(exchange, peer);
-    tt_await(control);
+    tt_control_wait(control);
     return TUTTI_OK;
 }
 
-/* Blocks wrap round the end of the array, so a parcel stops there. */
-static size_t parcel_bytes(const exchange_t *exchange, size_t *offset, size_t remaining)
+/* Blocks wrap round the end of the array, so a chunk stops there. */
+static size_t chunk_bytes(const exchange_t *exchange, size_t *offset, size_t remaining)
 {
     size_t total = exchange->head.bytes_per_rank * (size_t)exchange->control->size;
 
     *offset %= total;
-    return tt_min(tt_min(remaining, total - *offset), PARCEL_BYTES);
+    return tt_min(tt_min(remaining, total - *offset), CHUNK_BYTES);
 }
 
 static tutti_status_t send_blocks(exchange_t *exchange, int peer, size_t remaining)
@@ -116,10 +116,10 @@ static tutti_status_t send_blocks(exchange_t *exchange, int peer, size_t remaini
     while (!(neighbour = tt_mesh_find(exchange->control, peer)) || !neighbour->greeted)
         TT_TRY(wait_for(exchange, peer));
     while (remaining > 0) {
-        size_t bytes = parcel_bytes(exchange, &offset, remaining);
+        size_t bytes = chunk_bytes(exchange, &offset, remaining);
 
-        tt_message_send(&neighbour->connection, TT_DATA, &exchange->head, exchange->all + offset,
-                        bytes);
+        tt_control_message_send(&neighbour->connection, TT_CHUNK, &exchange->head,
+                                exchange->all + offset, bytes);
         offset += bytes;
         remaining -= bytes;
     }
@@ -132,17 +132,17 @@ static tutti_status_t receive_blocks(exchange_t *exchange, int peer, size_t rema
     size_t offset = (size_t)peer * exchange->head.bytes_per_rank;
 
     while (remaining > 0) {
-        size_t bytes = parcel_bytes(exchange, &offset, remaining);
-        tt_parcel_t *parcel;
+        size_t bytes = chunk_bytes(exchange, &offset, remaining);
+        tt_chunk_t *chunk;
 
-        while (!(parcel = take_parcel(control, peer)))
+        while (!(chunk = take_chunk(control, peer)))
             TT_TRY(wait_for(exchange, peer));
 
-        bool fits = parcel->bytes == bytes &&
-                    memcmp(&parcel->head, &exchange->head, sizeof parcel->head) == 0;
+        bool fits =
+            chunk->bytes == bytes && memcmp(&chunk->head, &exchange->head, sizeof chunk->head) == 0;
         if (fits)
-            memcpy(exchange->all + offset, parcel->data, bytes);
-        free(parcel);
+            memcpy(exchange->all + offset, chunk->data, bytes);
+        free(chunk);
         if (!fits) {
             tt_text_t text = {0};
 
@@ -150,7 +150,7 @@ static tutti_status_t receive_blocks(exchange_t *exchange, int peer, size_t rema
                       control->rank);
             tt_suspect(control, TUTTI_ERR_MISMATCH, tt_calls_started(control), text.text);
             while (!tt_has_failed(control))
-                tt_await(control);
+                tt_control_wait(control);
             return tt_report_fault(control);
         }
         offset += bytes;
@@ -181,14 +181,14 @@ tutti_status_t tt_control_allgather(tt_control_t *control, const void *mine, siz
 
     if (bytes > 0)
         memmove(exchange.all + (size_t)control->rank * bytes, mine, bytes);
-    tt_lock(control);
+    tt_control_lock(control);
     exchange.began_at = control->clock;
 
     tutti_status_t status = tt_report_fault(control);
     if (status == TUTTI_OK && bytes > 0) {
-        exchange.head = (tt_data_t){++control->allgathers, bytes};
+        exchange.head = (tt_chunk_header_t){++control->allgathers, bytes};
         status = run_rounds(&exchange);
     }
-    tt_unlock(control);
+    tt_control_unlock(control);
     return status;
 }

@@ -2,10 +2,10 @@
  *
  * 1. Neighbours announce their last call and its signature, which covers all the calls before it.
  * 2. A rank whose journal has another signature there sends the journal to that neighbour.
- * 3. The neighbour finds the first call that differs, and opens a census of it.
+ * 3. The neighbour finds the first call that differs, and opens a vote of it.
  * 4. When all have replied, or after a short wait, the first rank to notice raises the fault.
  *
- * The census of the earliest call wins. A rank that is about to leave opens one for its last call,
+ * The vote of the earliest call wins. A rank that is about to leave opens one for its last call,
  * and its reply then stays behind for ranks that come late. */
 #include <inttypes.h>
 #include <stdio.h>
@@ -15,10 +15,10 @@
 #include "control/state.h"
 
 #define ANNOUNCE_SECONDS 0.19
-#define CENSUS_SECONDS 0.5
+#define VOTE_SECONDS 0.5
 #define SUSPICION_SECONDS 0.8
 #define BROKEN_LINK_SECONDS 0.5
-/* While a census is young, a rank that has not reached its call looks this often. */
+/* While a vote is young, a rank that has not reached its call looks this often. */
 #define YOUNG_SECONDS 1.5
 #define EAGER_SECONDS 0.005
 
@@ -55,31 +55,31 @@ static tt_reply_t make_reply(const tt_record_t *record, const tt_record_t *previ
 
 static void reply_for_self(tt_control_t *control)
 {
-    tt_census_t *census = &control->comparison;
+    tt_vote_t *vote = &control->comparison;
     tt_record_t record;
     tt_record_t previous;
 
-    if (census->topic == control->replied_call)
+    if (vote->topic == control->replied_call)
         return;
-    if (!tt_read_journal(control, census->topic, &record)) {
-        if (control->clock < census->opened_at + YOUNG_SECONDS)
-            tt_is_due(control, control->clock + EAGER_SECONDS);
+    if (!tt_read_journal(control, vote->topic, &record)) {
+        if (control->clock < vote->opened_at + YOUNG_SECONDS)
+            tt_timer_is_due(control, control->clock + EAGER_SECONDS);
         return;
     }
 
-    bool has_previous = tt_read_journal(control, census->topic - 1, &previous);
+    bool has_previous = tt_read_journal(control, vote->topic - 1, &previous);
     tt_reply_t reply = make_reply(&record, has_previous ? &previous : NULL);
-    control->replied_call = census->topic;
+    control->replied_call = vote->topic;
     for (int i = 0; i < TT_KEPT_REFUSALS; i++)
-        if (control->refusals[i].call == census->topic)
+        if (control->refusals[i].call == vote->topic)
             memcpy(reply.reason, control->refusals[i].reason, sizeof reply.reason);
-    tt_census_add(control, census, &reply, control->rank);
+    tt_vote_add(control, vote, &reply, control->rank);
 }
 
 void tt_compare_call(tt_control_t *control, uint64_t call)
 {
     if (call > 0 && (!control->comparison.topic || call < control->comparison.topic))
-        tt_census_open(control, &control->comparison, call);
+        tt_vote_open(control, &control->comparison, call);
     reply_for_self(control);
 }
 
@@ -93,9 +93,9 @@ void tt_suspect(tt_control_t *control, tutti_status_t status, uint64_t call, con
         tt_take_fault(control, &control->suspicion);
         return;
     }
-    tt_hasten(control, &control->suspicion_at,
-              is_mismatch ? SUSPICION_SECONDS : BROKEN_LINK_SECONDS);
-    tt_hasten(control, &control->announce_at, 0);
+    tt_timer_arm(control, &control->suspicion_at,
+                 is_mismatch ? SUSPICION_SECONDS : BROKEN_LINK_SECONDS);
+    tt_timer_arm(control, &control->announce_at, 0);
     if (is_mismatch)
         tt_compare_call(control, call);
 }
@@ -123,13 +123,13 @@ void tt_send_history(tt_control_t *control, tt_neighbour_t *neighbour)
     }
     while (first > 1 && unused > 0 && tt_read_journal(control, first - 1, &records[unused - 1]))
         first--, unused--;
-    tt_message_send(&neighbour->connection, TT_HISTORY, &first, records + unused,
-                    (TT_JOURNAL_CALLS - unused) * sizeof *records);
+    tt_control_message_send(&neighbour->connection, TT_HISTORY, &first, records + unused,
+                            (TT_JOURNAL_CALLS - unused) * sizeof *records);
     neighbour->has_history = true;
     free(records);
 }
 
-void tt_hear_history(tt_control_t *control, int sender, const tt_message_t *message)
+void tt_hear_history(tt_control_t *control, int sender, const tt_control_message_t *message)
 {
     size_t bytes = message->items * sizeof(tt_record_t);
     tt_history_t *history = malloc(sizeof *history + bytes);
@@ -163,7 +163,7 @@ static void dispute(tt_control_t *control, const tt_history_t *history, size_t i
 
     suspect_neighbour(control, history->rank, call);
     if (control->comparison.topic == call)
-        tt_census_add(control, &control->comparison, &reply, history->rank);
+        tt_vote_add(control, &control->comparison, &reply, history->rank);
 }
 
 static void check_history(tt_control_t *control, tt_history_t *history)
@@ -198,18 +198,18 @@ static void check_progress(tt_control_t *control, tt_neighbour_t *neighbour)
 
 void tt_announce_progress(tt_control_t *control, tt_neighbour_t *newcomer)
 {
-    tt_progress_t progress = {.call = tt_calls_started(control)};
+    tt_last_call_t progress = {.call = tt_calls_started(control)};
     tt_record_t record;
 
     if (progress.call == 0 || !tt_read_journal(control, progress.call, &record))
         return;
     progress.signature = record.signature;
     if (newcomer) {
-        tt_message_send(&newcomer->connection, TT_PROGRESS, &progress, NULL, 0);
+        tt_control_message_send(&newcomer->connection, TT_LAST_CALL, &progress, NULL, 0);
     } else if (progress.call != control->announced_call) {
         control->announced_call = progress.call;
         control->announce_at = control->clock + ANNOUNCE_SECONDS;
-        tt_mesh_send(control, NULL, TT_PROGRESS, &progress, NULL, 0);
+        tt_mesh_send(control, NULL, TT_LAST_CALL, &progress, NULL, 0);
     }
 }
 
@@ -219,37 +219,36 @@ bool tt_is_disputing(const tt_control_t *control)
            (control->suspicion.from || control->comparison.group_count > 1);
 }
 
-static bool lacks_a_reason(const tt_census_t *census)
+static bool lacks_a_reason(const tt_vote_t *vote)
 {
-    for (int group = 0; group < census->group_count; group++)
-        if (census->groups[group].reply.call.kind == TT_CALL_REFUSED &&
-            !*census->groups[group].reply.reason)
+    for (int group = 0; group < vote->group_count; group++)
+        if (vote->groups[group].reply.call.kind == TT_CALL_REFUSED &&
+            !*vote->groups[group].reply.reason)
             return true;
     return false;
 }
 
-/* A census whose ranks already differed before its call waits for the one of that earlier call. */
+/* A vote whose ranks already differed before its call waits for the one of that earlier call. */
 static void conclude(tt_control_t *control)
 {
-    const tt_census_t *census = &control->comparison;
+    const tt_vote_t *vote = &control->comparison;
 
-    if (census->group_count > 1 &&
-        (!tt_has_failed(control) || control->fault.from > census->topic)) {
-        tt_hasten(control, &control->verdict_at, CENSUS_SECONDS);
+    if (vote->group_count > 1 && (!tt_has_failed(control) || control->fault.from > vote->topic)) {
+        tt_timer_arm(control, &control->verdict_at, VOTE_SECONDS);
 
-        bool late = tt_is_due(control, fmin(control->verdict_at, control->suspicion_at));
-        if (late || (tt_census_is_complete(control, census) && !lacks_a_reason(census))) {
+        bool late = tt_timer_is_due(control, fmin(control->verdict_at, control->suspicion_at));
+        if (late || (tt_vote_is_complete(control, vote) && !lacks_a_reason(vote))) {
             tt_fault_t fault = tt_judge(control);
 
-            if (late || fault.from == census->topic)
+            if (late || fault.from == vote->topic)
                 tt_take_fault(control, &fault);
         }
     }
-    if (!tt_has_failed(control) && tt_is_due(control, control->suspicion_at))
+    if (!tt_has_failed(control) && tt_timer_is_due(control, control->suspicion_at))
         tt_take_fault(control, &control->suspicion);
 }
 
-void tt_tend_comparison(tt_control_t *control)
+void tt_poll_comparison(tt_control_t *control)
 {
     if (control->clock >= control->announce_at)
         tt_announce_progress(control, NULL);
@@ -259,25 +258,25 @@ void tt_tend_comparison(tt_control_t *control)
         check_history(control, history);
     reply_for_self(control);
     conclude(control);
-    if (tt_is_due(control, control->comparison.send_at))
-        tt_census_send(control, &control->comparison, NULL);
+    if (tt_timer_is_due(control, control->comparison.send_at))
+        tt_vote_send(control, &control->comparison, NULL);
 }
 
 void tt_control_suspect(tt_control_t *control, tutti_status_t status, int peer, uint64_t call,
                         const char *text)
 {
     (void)peer; /* every rank is asked */
-    tt_lock(control);
+    tt_control_lock(control);
     tt_suspect(control, status, call, text);
-    tt_unlock(control);
+    tt_control_unlock(control);
 }
 
 void tt_control_note_refusal(tt_control_t *control, uint64_t call, const char *text)
 {
-    tt_lock(control);
+    tt_control_lock(control);
 
     unsigned slot = control->refusal_count++ % TT_KEPT_REFUSALS;
     control->refusals[slot].call = call;
     snprintf(control->refusals[slot].reason, TT_REASON_BYTES, "%s", text);
-    tt_unlock(control);
+    tt_control_unlock(control);
 }

@@ -1,7 +1,7 @@
 /* The control plane: ranks meet through it, and one sleeping thread a rank then watches the others.
  * It never touches the data path. */
-#ifndef TT_CONTROL_H
-#define TT_CONTROL_H
+#ifndef TT_CONTROL_CONTROL_H
+#define TT_CONTROL_CONTROL_H
 
 #include "control/journal.h"
 #include "util/log.h"

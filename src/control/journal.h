@@ -1,7 +1,7 @@
 /* The collectives that this rank has called. The engine writes them without a lock, and the control
  * thread reads them to compare ranks. */
-#ifndef TT_JOURNAL_H
-#define TT_JOURNAL_H
+#ifndef TT_CONTROL_JOURNAL_H
+#define TT_CONTROL_JOURNAL_H
 
 #include <stdatomic.h>
 

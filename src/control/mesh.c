@@ -1,5 +1,5 @@
 /* The connections between ranks. Rank r's neighbours are r + 2^k and r - 2^k, and whoever it met in
- * the meeting's tree. When a neighbour goes, the next rank after it takes its place. */
+ * the bootstrap's tree. When a neighbour goes, the next rank after it takes its place. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -20,7 +20,7 @@ tutti_status_t tt_mesh_listen(tt_control_t *control, bool may_span_hosts)
 
     TT_TRY(tt_random(&local.local_name, sizeof local.local_name));
     control->self.local_name = local.local_name |= 1;
-    if (!tt_lobby_add(&control->lobby, tt_listen(&local)))
+    if (!tt_acceptor_add(&control->acceptor, tt_listen(&local)))
         return tt_fail_errno("cannot listen on a Unix socket");
     if (!may_span_hosts)
         return TUTTI_OK;
@@ -39,10 +39,10 @@ tutti_status_t tt_mesh_widen(tt_control_t *control)
         return TUTTI_OK;
     if (listen(control->reserved_port, SOMAXCONN) != 0)
         return tt_fail_errno("cannot listen on TCP port %d", control->self.port);
-    tt_lobby_add(&control->lobby, control->reserved_port);
+    tt_acceptor_add(&control->acceptor, control->reserved_port);
     control->reserved_port = -1;
     control->wide = true;
-    tt_ring(control);
+    tt_control_wake_thread(control);
     return TUTTI_OK;
 }
 
@@ -54,12 +54,13 @@ tt_neighbour_t *tt_mesh_find(tt_control_t *control, int rank)
     return NULL;
 }
 
-void tt_mesh_send(tt_control_t *control, const tt_neighbour_t *except, tt_message_type_t type,
-                  const void *head, const void *tail, size_t tail_bytes)
+void tt_mesh_send(tt_control_t *control, const tt_neighbour_t *except,
+                  tt_control_message_type_t type, const void *head, const void *tail,
+                  size_t tail_bytes)
 {
     for (tt_neighbour_t *neighbour = control->neighbours; neighbour; neighbour = neighbour->next)
         if (neighbour != except && neighbour->greeted && !neighbour->dropped)
-            tt_message_send(&neighbour->connection, type, head, tail, tail_bytes);
+            tt_control_message_send(&neighbour->connection, type, head, tail, tail_bytes);
 }
 
 /* New neighbours go last, so that a rank's data keeps to one connection. */
@@ -80,16 +81,16 @@ static tt_neighbour_t *add_neighbour(tt_control_t *control, int rank)
 
 static void connect_neighbour(tt_control_t *control, tt_neighbour_t *neighbour)
 {
-    const tt_card_t *card = &control->cards[neighbour->rank];
-    tt_address_t address = {.ip = card->ip, .port = card->port};
+    const tt_proc_t *proc = &control->procs[neighbour->rank];
+    tt_address_t address = {.ip = proc->ip, .port = proc->port};
 
-    if (card->place == control->self.place)
-        address.local_name = card->local_name;
+    if (proc->netns == control->self.netns)
+        address.local_name = proc->local_name;
     neighbour->redial_at = TT_NEVER;
-    tt_connection_dial(&neighbour->connection, &address, &control->lobby.pass, control->rank);
+    tt_connection_dial(&neighbour->connection, &address, &control->acceptor.auth, control->rank);
 }
 
-void tt_mesh_dial(tt_control_t *control, int rank, bool founding)
+void tt_mesh_dial(tt_control_t *control, int rank, bool required)
 {
     if (control->quit_by != TT_NEVER || tt_mesh_find(control, rank))
         return;
@@ -98,19 +99,19 @@ void tt_mesh_dial(tt_control_t *control, int rank, bool founding)
     if (!neighbour)
         return;
     neighbour->dialled = true;
-    neighbour->founding = founding;
+    neighbour->required = required;
     connect_neighbour(control, neighbour);
 }
 
 /* One rank of each pair of neighbours dials. Every rank is dialled by the one before it, which so
  * notices if it has died before dialling anyone. */
-static bool should_dial(const tt_control_t *control, int rank, uint64_t deaf_place)
+static bool should_dial(const tt_control_t *control, int rank, uint64_t root_netns)
 {
-    bool deaf = control->self.place == deaf_place;
+    bool deaf = control->self.netns == root_netns;
     int ahead = (rank - control->rank + control->size) % control->size;
     int behind = control->size - ahead;
 
-    if (deaf != (control->cards[rank].place == deaf_place))
+    if (deaf != (control->procs[rank].netns == root_netns))
         return deaf;
     if ((ahead & (ahead - 1)) != 0)
         return false;
@@ -118,17 +119,17 @@ static bool should_dial(const tt_control_t *control, int rank, uint64_t deaf_pla
            (ahead == behind && control->rank < rank);
 }
 
-void tt_mesh_found(tt_control_t *control, uint64_t deaf_place)
+void tt_mesh_connect(tt_control_t *control, uint64_t root_netns)
 {
     for (int distance = 1; distance < control->size; distance *= 2) {
         for (int sign = -1; sign <= 1; sign += 2) {
             int rank = (control->rank + sign * distance + control->size) % control->size;
 
-            if (!tt_is_gone(control, rank) && should_dial(control, rank, deaf_place))
+            if (!tt_is_gone(control, rank) && should_dial(control, rank, root_netns))
                 tt_mesh_dial(control, rank, true);
         }
     }
-    tt_ring(control);
+    tt_control_wake_thread(control);
 }
 
 /* Behind a partition each dial costs a whole silence, so ever more of them run at once. */
@@ -159,33 +160,33 @@ static void repair(tt_control_t *control)
 
 static void listen_to(tt_control_t *control, tt_neighbour_t *neighbour)
 {
-    tt_message_t message;
+    tt_control_message_t message;
 
     if (!neighbour->greeted && neighbour->connection.state == TT_CONNECTION_OPEN) {
         neighbour->greeted = control->must_signal = true;
         neighbour->heard_at = control->clock;
-        tt_brief(control, neighbour);
+        tt_sync_neighbour(control, neighbour);
     }
     while (!neighbour->dropped &&
-           tt_message_receive(&neighbour->connection, control->size, &message)) {
-        bool is_dead = control->members[neighbour->rank].news.standing == TT_DEAD;
+           tt_control_message_receive(&neighbour->connection, control->size, &message)) {
+        bool is_dead = control->members[neighbour->rank].update.state == TT_DEAD;
 
         neighbour->answered = control->ever_answered = true;
         neighbour->heard_at = control->clock;
         neighbour->pinged_at = TT_NEVER;
-        if (control->quit_by == TT_NEVER && (!is_dead || message.type == TT_DATA))
+        if (control->quit_by == TT_NEVER && (!is_dead || message.type == TT_CHUNK))
             tt_dispatch(control, neighbour, &message);
     }
 }
 
 void tt_mesh_serve(tt_control_t *control, const tt_poll_t *set)
 {
-    tutti_status_t status = tt_lobby_serve(&control->lobby, set, control->clock);
+    tutti_status_t status = tt_acceptor_serve(&control->acceptor, set, control->clock);
     tt_connection_t connection;
 
     if (status != TUTTI_OK)
         tt_break_down(control, status);
-    while (tt_lobby_take(&control->lobby, &connection)) {
+    while (tt_acceptor_take(&control->acceptor, &connection)) {
         int rank = connection.transcript.claim;
         bool is_peer = rank >= 0 && rank < control->size && rank != control->rank;
         tt_neighbour_t *neighbour = is_peer ? add_neighbour(control, rank) : NULL;
@@ -205,13 +206,13 @@ static void handle_failed_dial(tt_control_t *control, tt_neighbour_t *neighbour)
 {
     bool refused = neighbour->connection.state != TT_CONNECTION_LOST;
 
-    if (refused && !neighbour->founding) {
-        tt_take_news(control, &(tt_news_t){.rank = neighbour->rank, .standing = TT_VANISHED});
+    if (refused && !neighbour->required) {
+        tt_take_update(control, &(tt_update_t){.rank = neighbour->rank, .state = TT_VANISHED});
     } else if (refused && control->clock > neighbour->heard_at + REFUSAL_SECONDS) {
         tt_declare_dead(control, neighbour->rank, "died while joining");
     } else {
         tt_connection_close(&neighbour->connection);
-        tt_hasten(control, &neighbour->redial_at, REDIAL_SECONDS);
+        tt_timer_arm(control, &neighbour->redial_at, REDIAL_SECONDS);
     }
 }
 
@@ -225,8 +226,8 @@ static void handle_end(tt_control_t *control, tt_neighbour_t *neighbour)
         handle_failed_dial(control, neighbour);
         return;
     } else if (!neighbour->dialled && !neighbour->answered) {
-        tt_hasten(control, &control->repair_at, 0); /* it may have left in mid-handshake */
-    } else if (control->members[neighbour->rank].news.standing < TT_LEFT) {
+        tt_timer_arm(control, &control->repair_at, 0); /* it may have left in mid-handshake */
+    } else if (control->members[neighbour->rank].update.state < TT_LEFT) {
         tt_declare_dead(control, neighbour->rank,
                         state == TT_CONNECTION_LOST
                             ? "died, or exited without destroying the communicator"
@@ -255,9 +256,9 @@ static void check_pulse(tt_control_t *control, tt_neighbour_t *neighbour)
     } else if (neighbour->pinged_at == TT_NEVER) {
         if (silence != TT_NEVER && control->clock > neighbour->heard_at + fmin(silence / 8, 2)) {
             neighbour->pinged_at = control->clock;
-            tt_message_send(&neighbour->connection, TT_PING, NULL, NULL, 0);
+            tt_control_message_send(&neighbour->connection, TT_PING, NULL, NULL, 0);
         }
-    } else if (tt_is_due(control, neighbour->pinged_at + silence)) {
+    } else if (tt_timer_is_due(control, neighbour->pinged_at + silence)) {
         snprintf(text, sizeof text,
                  "has been silent for %g s: it is stopped, or its network is cut (under a "
                  "debugger, set TUTTI_SILENCE=off)",
@@ -266,9 +267,9 @@ static void check_pulse(tt_control_t *control, tt_neighbour_t *neighbour)
     }
 }
 
-static void tend_neighbour(tt_control_t *control, tt_neighbour_t *neighbour)
+static void poll_neighbour(tt_control_t *control, tt_neighbour_t *neighbour)
 {
-    if (tt_is_due(control, neighbour->redial_at))
+    if (tt_timer_is_due(control, neighbour->redial_at))
         connect_neighbour(control, neighbour);
     if (tt_connection_has_ended(&neighbour->connection))
         handle_end(control, neighbour);
@@ -279,7 +280,7 @@ static void tend_neighbour(tt_control_t *control, tt_neighbour_t *neighbour)
 /* The connection to a rank that has left stays until its end: data may still be in it. */
 static bool is_useless(const tt_control_t *control, const tt_neighbour_t *neighbour)
 {
-    return neighbour->dropped || control->members[neighbour->rank].news.standing == TT_DEAD ||
+    return neighbour->dropped || control->members[neighbour->rank].update.state == TT_DEAD ||
            (!neighbour->greeted && tt_is_gone(control, neighbour->rank));
 }
 
@@ -303,13 +304,13 @@ static void salvage_data(tt_control_t *control, tt_neighbour_t *neighbour)
         listen_to(control, neighbour);
 }
 
-void tt_mesh_tend(tt_control_t *control)
+void tt_mesh_poll(tt_control_t *control)
 {
-    if (control->card_count == control->size && tt_is_due(control, control->repair_at))
+    if (control->proc_count == control->size && tt_timer_is_due(control, control->repair_at))
         repair(control);
     for (tt_neighbour_t *neighbour = control->neighbours; neighbour; neighbour = neighbour->next)
         if (control->quit_by == TT_NEVER && !is_useless(control, neighbour))
-            tend_neighbour(control, neighbour);
+            poll_neighbour(control, neighbour);
     for (tt_neighbour_t **place = &control->neighbours; *place;) {
         if (is_useless(control, *place)) {
             salvage_data(control, *place);
@@ -322,7 +323,7 @@ void tt_mesh_tend(tt_control_t *control)
 
 void tt_mesh_close(tt_control_t *control)
 {
-    tt_lobby_close(&control->lobby);
+    tt_acceptor_close(&control->acceptor);
     tt_close(&control->reserved_port);
     while (control->neighbours)
         remove_neighbour(control, &control->neighbours);

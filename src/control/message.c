@@ -6,18 +6,18 @@ static const struct {
     size_t head_bytes;
     size_t item_bytes; /* 0 if there is no tail */
 } layouts[TT_MESSAGE_TYPES] = {
-    [TT_KNOCK] = {sizeof(tt_knock_t), 1},
-    [TT_WELCOME] = {sizeof(tt_welcome_t), 0},
-    [TT_VERDICT] = {sizeof(tt_verdict_t), 0},
+    [TT_JOIN_REQUEST] = {sizeof(tt_join_request_t), 1},
+    [TT_JOIN_REPLY] = {sizeof(tt_join_reply_t), 0},
+    [TT_JOIN_FAILURE] = {sizeof(tt_join_failure_t), 0},
     [TT_HELLO] = {TT_HOST_NAME_BYTES, 0},
-    [TT_CARDS] = {sizeof(uint64_t), sizeof(tt_card_t)},
+    [TT_PROCS] = {sizeof(uint64_t), sizeof(tt_proc_t)},
     [TT_FAULT] = {sizeof(tt_fault_t), 0},
-    [TT_NEWS] = {0, sizeof(tt_news_t)},
-    [TT_DATA] = {sizeof(tt_data_t), 1},
-    [TT_PROGRESS] = {sizeof(tt_progress_t), 0},
+    [TT_UPDATE] = {0, sizeof(tt_update_t)},
+    [TT_CHUNK] = {sizeof(tt_chunk_header_t), 1},
+    [TT_LAST_CALL] = {sizeof(tt_last_call_t), 0},
     [TT_HISTORY] = {sizeof(uint64_t), sizeof(tt_record_t)},
-    [TT_COMPARISON] = {sizeof(tt_tally_t), 1},
-    [TT_ROLL_CALL] = {sizeof(tt_tally_t), 1},
+    [TT_COMPARISON] = {sizeof(tt_ballot_t), 1},
+    [TT_ROLL_CALL] = {sizeof(tt_ballot_t), 1},
     [TT_PROPOSAL] = {sizeof(tt_proposal_t), 1},
 };
 
@@ -26,8 +26,8 @@ _Static_assert(sizeof(tt_proposal_t) + 2 * TUTTI_MAX_RANKS / 8 <= TT_MAX_FRAME_B
 
 #define IS_STRING(array) (memchr(array, '\0', sizeof(array)) != NULL)
 
-void tt_message_send(tt_connection_t *connection, tt_message_type_t type, const void *head,
-                     const void *tail, size_t tail_bytes)
+void tt_control_message_send(tt_connection_t *connection, tt_control_message_type_t type,
+                             const void *head, const void *tail, size_t tail_bytes)
 {
     tt_connection_send(connection, type, head, layouts[type].head_bytes, tail, tail_bytes);
 }
@@ -44,57 +44,57 @@ static bool fault_is_sound(const tt_fault_t *fault, int size)
            IS_STRING(fault->why.text);
 }
 
-static bool cards_are_sound(const tt_message_t *message, int size)
+static bool procs_are_sound(const tt_control_message_t *message, int size)
 {
     for (size_t i = 0; i < message->items; i++) {
-        tt_card_t card;
+        tt_proc_t proc;
 
-        memcpy(&card, message->tail + i * sizeof card, sizeof card);
-        if (!IS_STRING(card.host_name))
+        memcpy(&proc, message->tail + i * sizeof proc, sizeof proc);
+        if (!IS_STRING(proc.host_name))
             return false;
     }
     return message->head.first < (size_t)size &&
            message->items <= (size_t)size - message->head.first;
 }
 
-static bool news_is_sound(const tt_message_t *message, int size)
+static bool update_is_sound(const tt_control_message_t *message, int size)
 {
     for (size_t i = 0; i < message->items; i++) {
-        tt_news_t news;
+        tt_update_t update;
 
-        memcpy(&news, message->tail + i * sizeof news, sizeof news);
-        if (!is_rank(news.rank, size) || news.standing > TT_DEAD)
+        memcpy(&update, message->tail + i * sizeof update, sizeof update);
+        if (!is_rank(update.rank, size) || update.state > TT_DEAD)
             return false;
     }
     return true;
 }
 
-static bool is_sound(const tt_message_t *message, int size)
+static bool is_sound(const tt_control_message_t *message, int size)
 {
     switch (message->type) {
-    case TT_KNOCK:
-        return is_rank(message->head.knock.rank, TUTTI_MAX_RANKS) &&
-               IS_STRING(message->head.knock.card.host_name) && message->items > 0 &&
+    case TT_JOIN_REQUEST:
+        return is_rank(message->head.request.rank, TUTTI_MAX_RANKS) &&
+               IS_STRING(message->head.request.proc.host_name) && message->items > 0 &&
                message->tail[message->items - 1] == '\0';
-    case TT_WELCOME:
+    case TT_JOIN_REPLY:
         return is_rank(message->head.welcome.parent, size) &&
-               IS_STRING(message->head.welcome.card.host_name);
-    case TT_VERDICT:
+               IS_STRING(message->head.welcome.proc.host_name);
+    case TT_JOIN_FAILURE:
         return fault_is_sound(&message->head.verdict.fault, TUTTI_MAX_RANKS);
     case TT_HELLO:
         return IS_STRING(message->head.host_name);
-    case TT_CARDS:
-        return cards_are_sound(message, size);
+    case TT_PROCS:
+        return procs_are_sound(message, size);
     case TT_FAULT:
         return fault_is_sound(&message->head.fault, size);
-    case TT_NEWS:
-        return news_is_sound(message, size);
+    case TT_UPDATE:
+        return update_is_sound(message, size);
     case TT_HISTORY:
         return message->head.first > 0 && message->head.first < INT64_MAX &&
                message->items <= TT_JOURNAL_CALLS;
     case TT_COMPARISON:
     case TT_ROLL_CALL:
-        return message->head.tally.topic > 0 && IS_STRING(message->head.tally.reply.reason) &&
+        return message->head.ballot.topic > 0 && IS_STRING(message->head.ballot.reply.reason) &&
                message->items == tt_set_bytes(size);
     case TT_PROPOSAL:
         return is_rank(message->head.proposal.proposer, size) &&
@@ -104,7 +104,7 @@ static bool is_sound(const tt_message_t *message, int size)
     }
 }
 
-bool tt_message_decode(const tt_frame_t *frame, int size, tt_message_t *message)
+bool tt_control_message_decode(const tt_frame_t *frame, int size, tt_control_message_t *message)
 {
     if (frame->type >= TT_MESSAGE_TYPES || frame->bytes < layouts[frame->type].head_bytes)
         return false;
@@ -113,20 +113,21 @@ bool tt_message_decode(const tt_frame_t *frame, int size, tt_message_t *message)
     size_t item_bytes = layouts[frame->type].item_bytes;
     size_t tail_bytes = frame->bytes - head_bytes;
 
-    message->type = (tt_message_type_t)frame->type;
+    message->type = (tt_control_message_type_t)frame->type;
     memcpy(&message->head, frame->body, head_bytes);
     message->tail = frame->body + head_bytes;
     message->items = item_bytes ? tail_bytes / item_bytes : 0;
     return message->items * item_bytes == tail_bytes && is_sound(message, size);
 }
 
-bool tt_message_receive(tt_connection_t *connection, int size, tt_message_t *message)
+bool tt_control_message_receive(tt_connection_t *connection, int size,
+                                tt_control_message_t *message)
 {
     tt_frame_t frame;
 
     if (!tt_connection_receive(connection, &frame))
         return false;
-    if (tt_message_decode(&frame, size, message))
+    if (tt_control_message_decode(&frame, size, message))
         return true;
     connection->state = TT_CONNECTION_FOREIGN;
     return false;

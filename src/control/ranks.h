@@ -1,6 +1,6 @@
 /* Sets of ranks, one bit each, and the words that messages use for ranks and calls. */
-#ifndef TT_RANKS_H
-#define TT_RANKS_H
+#ifndef TT_CONTROL_RANKS_H
+#define TT_CONTROL_RANKS_H
 
 #include "control/journal.h"
 #include "util/error.h"

@@ -19,7 +19,7 @@ static uint8_t *accepters(const tt_control_t *control)
 
 static void spread(tt_control_t *control)
 {
-    tt_hasten(control, &control->shrink.send_at, GOSSIP_SECONDS);
+    tt_timer_arm(control, &control->shrink.send_at, GOSSIP_SECONDS);
     control->must_signal = true;
 }
 
@@ -29,14 +29,15 @@ void tt_send_proposal(tt_control_t *control, tt_neighbour_t *newcomer)
     size_t bytes = 2 * tt_set_bytes(control->size);
 
     if (newcomer && proposal->proposer != TT_NOBODY) {
-        tt_message_send(&newcomer->connection, TT_PROPOSAL, proposal, control->shrink.sets, bytes);
+        tt_control_message_send(&newcomer->connection, TT_PROPOSAL, proposal, control->shrink.sets,
+                                bytes);
     } else if (!newcomer && control->shrink.send_at != TT_NEVER) {
         control->shrink.send_at = TT_NEVER;
         tt_mesh_send(control, NULL, TT_PROPOSAL, proposal, control->shrink.sets, bytes);
     }
 }
 
-void tt_hear_proposal(tt_control_t *control, const tt_message_t *message)
+void tt_hear_proposal(tt_control_t *control, const tt_control_message_t *message)
 {
     const tt_proposal_t *heard = &message->head.proposal;
     tt_proposal_t *held = &control->shrink.proposal;
@@ -57,7 +58,7 @@ void tt_hear_proposal(tt_control_t *control, const tt_message_t *message)
 static bool any_present(const tt_control_t *control)
 {
     for (int rank = 0; rank < control->size; rank++)
-        if (control->members[rank].news.standing == TT_PRESENT)
+        if (control->members[rank].update.state == TT_PRESENT)
             return true;
     return false;
 }
@@ -92,7 +93,7 @@ static void advance(tt_control_t *control)
 {
     tt_proposal_t *proposal = &control->shrink.proposal;
 
-    if (proposal->decided || control->members[control->rank].news.standing != TT_SHRINKING ||
+    if (proposal->decided || control->members[control->rank].update.state != TT_SHRINKING ||
         any_present(control))
         return;
     propose_if_lowest(control);
@@ -108,10 +109,10 @@ static void advance(tt_control_t *control)
     }
 }
 
-void tt_tend_shrink(tt_control_t *control)
+void tt_poll_shrink(tt_control_t *control)
 {
     advance(control);
-    if (tt_is_due(control, control->shrink.send_at))
+    if (tt_timer_is_due(control, control->shrink.send_at))
         tt_send_proposal(control, NULL);
 }
 
@@ -123,33 +124,33 @@ static tutti_status_t time_out(tt_control_t *control)
 
     memset(control->scratch_set, 0, tt_set_bytes(control->size));
     for (int rank = 0; rank < control->size; rank++)
-        if (anyone_absent ? control->members[rank].news.standing == TT_PRESENT
+        if (anyone_absent ? control->members[rank].update.state == TT_PRESENT
                           : !tt_is_gone(control, rank) && !tt_set_has(accepters(control), rank))
             tt_set_add(control->scratch_set, rank);
     tt_append_ranks(&text, control->scratch_set, control->size);
-    tt_quit(control);
+    tt_control_quit(control);
     return tt_fail(TUTTI_ERR_TIMEOUT, "timed out after %g s waiting for %s to shrink",
                    control->options.settings->timeout, text.text);
 }
 
-static tutti_status_t agree(tt_control_t *control, const tt_card_t *next)
+static tutti_status_t agree(tt_control_t *control, const tt_proc_t *next)
 {
     double deadline = control->clock + control->options.settings->timeout;
     tt_fault_t fault =
         tt_make_fault(TUTTI_ERR_ABORTED, 1, "rank %d has shrunk the communicator", control->rank);
 
-    if (control->members[control->rank].news.next_local_name)
+    if (control->members[control->rank].update.next_local_name)
         return tt_fail(TUTTI_ERR_INVALID, "a communicator can be shrunk only once");
     tt_take_fault(control, &fault);
-    tt_take_news(control, &(tt_news_t){.rank = control->rank,
-                                       .standing = TT_SHRINKING,
-                                       .next_port = next->port,
-                                       .next_local_name = next->local_name});
+    tt_take_update(control, &(tt_update_t){.rank = control->rank,
+                                           .state = TT_SHRINKING,
+                                           .next_port = next->port,
+                                           .next_local_name = next->local_name});
     advance(control);
     while (!control->shrink.proposal.decided && control->running) {
         if (control->clock >= deadline)
             return time_out(control);
-        tt_await(control);
+        tt_control_wait(control);
     }
     if (!control->shrink.proposal.decided || !tt_set_has(control->shrink.sets, control->rank) ||
         tt_is_gone(control, control->rank))
@@ -170,14 +171,14 @@ static void seat_survivors(const tt_control_t *failed, tt_control_t *next)
         if (rank == failed->rank)
             next->rank = next->size;
 
-        tt_card_t *card = &next->cards[next->size++];
-        *card = failed->cards[rank];
-        card->local_name = failed->members[rank].news.next_local_name;
-        card->port = failed->members[rank].news.next_port;
+        tt_proc_t *proc = &next->procs[next->size++];
+        *proc = failed->procs[rank];
+        proc->local_name = failed->members[rank].update.next_local_name;
+        proc->port = failed->members[rank].update.next_port;
         label = tt_mix(label, (uint64_t)rank);
     }
-    next->card_count = next->size;
-    next->lobby.pass = tt_pass_derive(&failed->lobby.pass, label);
+    next->proc_count = next->size;
+    next->acceptor.auth = tt_auth_derive(&failed->acceptor.auth, label);
 }
 
 /* The notice of an expulsion needs a connection. A rank that was stopped before it had one finds
@@ -186,12 +187,12 @@ static bool may_have_been_expelled(tt_control_t *failed, double stopped_before, 
 {
     double patience = fmin(failed->options.settings->silence / 2, LONGEST_HARMLESS_STOP);
 
-    tt_lock(failed);
+    tt_control_lock(failed);
     double stopped_for = failed->stopped_for - stopped_before;
-    tt_unlock(failed);
-    tt_lock(next);
+    tt_control_unlock(failed);
+    tt_control_lock(next);
     bool answered = next->ever_answered;
-    tt_unlock(next);
+    tt_control_unlock(next);
     return !answered && stopped_for > patience;
 }
 
@@ -199,10 +200,10 @@ bool tt_control_is_shrinking(tt_control_t *control)
 {
     bool found = false;
 
-    tt_lock(control);
+    tt_control_lock(control);
     for (int rank = 0; rank < control->size; rank++)
-        found |= control->members[rank].news.next_local_name != 0;
-    tt_unlock(control);
+        found |= control->members[rank].update.next_local_name != 0;
+    tt_control_unlock(control);
     return found;
 }
 
@@ -210,20 +211,20 @@ tutti_status_t tt_control_shrink(tt_control_t *failed, const tt_control_options_
                                  tt_control_t **survivors)
 {
     tt_control_t *next = NULL;
-    tutti_status_t status = tt_control_offspring(failed, options, &next);
+    tutti_status_t status = tt_control_new_child(failed, options, &next);
 
     *survivors = NULL;
-    tt_lock(failed);
+    tt_control_lock(failed);
     double stopped_before = failed->stopped_for;
     if (status != TUTTI_OK)
         tt_break_down(failed, status);
     else if ((status = agree(failed, &next->self)) == TUTTI_OK)
         seat_survivors(failed, next);
-    tt_unlock(failed);
+    tt_control_unlock(failed);
     if (status != TUTTI_OK)
         return tt_control_abandon(next, status);
     /* The set is agreed. If a member has died since, all get the new control plane with a fault. */
-    status = tt_control_found(next, 0);
+    status = tt_control_connect(next, 0);
     if (status != TUTTI_OK && status != TUTTI_ERR_PEER_FAILED && status != TUTTI_ERR_ABORTED)
         return tt_control_abandon(next, status);
     if (status != TUTTI_OK && may_have_been_expelled(failed, stopped_before, next))

@@ -31,12 +31,12 @@ static void seat_members(const tt_control_t *parent, ticket_t *tickets, int colo
     for (int rank = 0; rank < part->size; rank++) {
         if (tickets[rank].rank == parent->rank)
             part->rank = rank;
-        part->cards[rank] = parent->cards[tickets[rank].rank];
-        part->cards[rank].local_name = tickets[rank].local_name;
-        part->cards[rank].port = (uint16_t)tickets[rank].port;
+        part->procs[rank] = parent->procs[tickets[rank].rank];
+        part->procs[rank].local_name = tickets[rank].local_name;
+        part->procs[rank].port = (uint16_t)tickets[rank].port;
     }
-    part->card_count = part->size;
-    part->lobby.pass = tt_pass_derive(&parent->lobby.pass, tickets[0].local_name);
+    part->proc_count = part->size;
+    part->acceptor.auth = tt_auth_derive(&parent->acceptor.auth, tickets[0].local_name);
 }
 
 static tutti_status_t exchange_tickets(tt_control_t *parent, int color, int key, ticket_t *tickets,
@@ -52,7 +52,7 @@ static tutti_status_t exchange_tickets(tt_control_t *parent, int color, int key,
     if (!part)
         return TUTTI_OK;
     seat_members(parent, tickets, color, part);
-    return tt_control_found(part, 0);
+    return tt_control_connect(part, 0);
 }
 
 tutti_status_t tt_control_split(tt_control_t *parent, int color, int key,
@@ -63,7 +63,7 @@ tutti_status_t tt_control_split(tt_control_t *parent, int color, int key,
     tt_control_t *control = NULL;
 
     if (status == TUTTI_OK && color != TUTTI_NO_COLOR)
-        status = tt_control_offspring(parent, options, &control);
+        status = tt_control_new_child(parent, options, &control);
     if (status == TUTTI_OK) {
         status = exchange_tickets(parent, color, key, tickets, control);
     } else {

@@ -19,15 +19,15 @@ static void open_roll_call(tt_control_t *control, uint64_t topic)
         reply.call = last.call;
     else
         reply.call.kind = TT_CALL_REFUSED + 1;
-    tt_census_open(control, &control->roll_call, topic);
-    tt_census_add(control, &control->roll_call, &reply, control->rank);
+    tt_vote_open(control, &control->roll_call, topic);
+    tt_vote_add(control, &control->roll_call, &reply, control->rank);
 }
 
-void tt_hear_roll_call(tt_control_t *control, const tt_message_t *message)
+void tt_hear_roll_call(tt_control_t *control, const tt_control_message_t *message)
 {
-    if (message->head.tally.topic > control->roll_call.topic)
-        open_roll_call(control, message->head.tally.topic);
-    tt_census_hear(control, &control->roll_call, message);
+    if (message->head.ballot.topic > control->roll_call.topic)
+        open_roll_call(control, message->head.ballot.topic);
+    tt_vote_hear(control, &control->roll_call, message);
 }
 
 static bool is_awaited(const tt_control_t *control, int rank, int group)
@@ -38,7 +38,7 @@ static bool is_awaited(const tt_control_t *control, int rank, int group)
         return !reply || reply->allgathers < control->stall.allgather;
     if (control->stall.call)
         return reply ? reply->started < control->stall.call
-                     : control->members[rank].news.standing != TT_LEFT;
+                     : control->members[rank].update.state != TT_LEFT;
     return rank == control->stall.peer || (control->stall.peer < 0 && rank != control->rank);
 }
 
@@ -50,7 +50,7 @@ static bool append_group(tt_control_t *control, tt_text_t *text, int group, cons
 
     memset(control->scratch_set, 0, tt_set_bytes(control->size));
     for (int rank = 0; rank < control->size; rank++) {
-        if (tt_census_group_of(&control->roll_call, rank) == group &&
+        if (tt_vote_group_of(&control->roll_call, rank) == group &&
             is_awaited(control, rank, group)) {
             tt_set_add(control->scratch_set, rank);
             last = rank;
@@ -62,9 +62,9 @@ static bool append_group(tt_control_t *control, tt_text_t *text, int group, cons
     tt_append(text, "%s", separator);
     tt_append_ranks(text, control->scratch_set, control->size);
     if (count == 1)
-        tt_append(text, " on host %s", control->cards[last].host_name);
+        tt_append(text, " on host %s", control->procs[last].host_name);
     if (group < 0) {
-        tt_append(text, control->roll_call.group_count == TT_CENSUS_GROUPS
+        tt_append(text, control->roll_call.group_count == TT_VOTE_GROUPS
                             ? ", whose answers, if any, differ too much to show"
                             : ", which did not answer (stopped, cut off or gone)");
         return true;
@@ -85,12 +85,12 @@ static bool append_group(tt_control_t *control, tt_text_t *text, int group, cons
 /* With nobody missing, a rank whose journal no longer holds the call is the only possible cause. */
 static tutti_status_t explain_full_house(const tt_control_t *control, tt_text_t *text)
 {
-    const tt_census_t *census = &control->roll_call;
+    const tt_vote_t *vote = &control->roll_call;
 
-    for (int group = 0; control->stall.call && group < census->group_count; group++) {
-        if (census->groups[group].reply.started - control->stall.call >= TT_JOURNAL_CALLS - 1) {
+    for (int group = 0; control->stall.call && group < vote->group_count; group++) {
+        if (vote->groups[group].reply.started - control->stall.call >= TT_JOURNAL_CALLS - 1) {
             tt_append(text, ", though ");
-            tt_append_ranks(text, census->groups[group].ranks, control->size);
+            tt_append_ranks(text, vote->groups[group].ranks, control->size);
             tt_append(text, " passed it long ago: the ranks must have disagreed on it");
             return TUTTI_ERR_MISMATCH;
         }
@@ -133,7 +133,7 @@ static void report(tt_control_t *control)
 void tt_begin_stall(tt_control_t *control, uint64_t call, uint64_t allgather, int peer,
                     double seconds, bool timed_out)
 {
-    tt_census_t *census = &control->roll_call;
+    tt_vote_t *vote = &control->roll_call;
 
     if (control->stall.report_at != TT_NEVER && control->stall.timed_out)
         return;
@@ -145,27 +145,27 @@ void tt_begin_stall(tt_control_t *control, uint64_t call, uint64_t allgather, in
     control->stall.seconds = seconds;
     control->stall.timed_out = timed_out;
     /* Ranks stall together, and share one roll call. */
-    if (!census->topic || control->clock > census->opened_at + fmin(ROLL_CALL_SECONDS, seconds / 2))
-        open_roll_call(control, census->topic + 1);
-    tt_hasten(control, &control->stall.report_at, ROLL_CALL_SECONDS);
+    if (!vote->topic || control->clock > vote->opened_at + fmin(ROLL_CALL_SECONDS, seconds / 2))
+        open_roll_call(control, vote->topic + 1);
+    tt_timer_arm(control, &control->stall.report_at, ROLL_CALL_SECONDS);
     if (!control->running)
         report(control);
 }
 
-void tt_tend_stall(tt_control_t *control)
+void tt_poll_stall(tt_control_t *control)
 {
     if (control->stall.report_at != TT_NEVER && !tt_is_disputing(control) &&
-        (tt_is_due(control, control->stall.report_at) ||
-         tt_census_is_complete(control, &control->roll_call)))
+        (tt_timer_is_due(control, control->stall.report_at) ||
+         tt_vote_is_complete(control, &control->roll_call)))
         report(control);
-    if (tt_is_due(control, control->roll_call.send_at))
-        tt_census_send(control, &control->roll_call, NULL);
+    if (tt_timer_is_due(control, control->roll_call.send_at))
+        tt_vote_send(control, &control->roll_call, NULL);
 }
 
 void tt_control_stalled(tt_control_t *control, uint64_t call, int peer, double seconds,
                         bool timed_out)
 {
-    tt_lock(control);
+    tt_control_lock(control);
     tt_begin_stall(control, call, 0, peer, seconds, timed_out);
-    tt_unlock(control);
+    tt_control_unlock(control);
 }

@@ -8,11 +8,11 @@
 
 #include "control/control.h"
 #include "control/message.h"
-#include "control/net/lobby.h"
+#include "net/acceptor.h"
 #include "util/system.h"
 
 #define TT_NEVER INFINITY
-#define TT_CENSUS_GROUPS 16
+#define TT_VOTE_GROUPS 16
 #define TT_KEPT_REFUSALS 8
 
 typedef struct tt_neighbour {
@@ -20,7 +20,7 @@ typedef struct tt_neighbour {
     tt_connection_t connection;
     int rank;
     bool dialled;  /* by this side */
-    bool founding; /* its rank must be there: a refusal means death */
+    bool required; /* its rank must be there: a refusal means death */
     bool greeted;  /* the connection has opened */
     bool answered; /* the peer has spoken, so it knows that too */
     bool dropped;
@@ -28,18 +28,18 @@ typedef struct tt_neighbour {
     double heard_at;
     double pinged_at;
     double redial_at;
-    tt_progress_t progress; /* yet to be compared, unless call is 0 */
+    tt_last_call_t progress; /* yet to be compared, unless call is 0 */
 } tt_neighbour_t;
 
 typedef struct {
-    tt_news_t news;
+    tt_update_t update;
     bool unsent;
     bool blamed;
 } tt_member_t;
 
 /* The ranks' replies to one question, spread by gossip. */
 typedef struct {
-    tt_message_type_t type;
+    tt_control_message_type_t type;
     uint64_t topic; /* 0 before the first question */
     double opened_at;
     double send_at;
@@ -48,10 +48,10 @@ typedef struct {
         tt_reply_t reply;
         uint8_t *ranks;
         bool unsent;
-    } groups[TT_CENSUS_GROUPS];
-} tt_census_t;
+    } groups[TT_VOTE_GROUPS];
+} tt_vote_t;
 
-typedef struct tt_parcel tt_parcel_t;
+typedef struct tt_chunk tt_chunk_t;
 typedef struct tt_history tt_history_t;
 
 struct tt_control {
@@ -76,16 +76,16 @@ struct tt_control {
     double quit_by;
     int doorbell;
 
-    tt_card_t self;
-    tt_card_t *cards;
-    int card_count; /* cards[r] is final once this reaches size */
+    tt_proc_t self;
+    tt_proc_t *procs;
+    int proc_count; /* cards[r] is final once this reaches size */
     int *hosts;
     int host_count;
-    int parent; /* in the meeting's tree */
+    int parent; /* in the bootstrap's tree */
     tt_ip_t root_ip;
     bool overdue;
 
-    tt_lobby_t lobby;
+    tt_acceptor_t acceptor;
     int reserved_port; /* a TCP socket that listens only once the job spans hosts */
     bool wide;
     tt_neighbour_t *neighbours;
@@ -97,15 +97,15 @@ struct tt_control {
     tt_member_t *members;
     int *unsent;
     int unsent_count;
-    double news_at;
+    double update_at;
     int first_leaver; /* the one that made the fewest calls */
 
     uint64_t allgathers;
-    tt_parcel_t *parcels;
+    tt_chunk_t *chunks;
 
     uint64_t announced_call;
     double announce_at;
-    tt_census_t comparison; /* its topic is a call's number */
+    tt_vote_t comparison; /* its topic is a call's number */
     uint64_t replied_call;
     double verdict_at;
     tt_history_t *histories;
@@ -117,7 +117,7 @@ struct tt_control {
     } refusals[TT_KEPT_REFUSALS];
     unsigned refusal_count;
 
-    tt_census_t roll_call; /* its topics count up */
+    tt_vote_t roll_call; /* its topics count up */
     struct {
         double report_at;
         uint64_t call;
@@ -138,7 +138,7 @@ struct tt_control {
 
 static inline bool tt_is_gone(const tt_control_t *control, int rank)
 {
-    return control->members[rank].news.standing >= TT_VANISHED;
+    return control->members[rank].update.state >= TT_VANISHED;
 }
 
 static inline bool tt_has_failed(const tt_control_t *control)
@@ -155,34 +155,38 @@ static inline uint64_t tt_calls_started(const tt_control_t *control)
 tutti_status_t tt_control_new(const tt_control_options_t *options, int rank, int size,
                               tt_control_t **control);
 /* One that listens as `parent` does, with room for as many ranks. */
-tutti_status_t tt_control_offspring(const tt_control_t *parent, const tt_control_options_t *options,
+tutti_status_t tt_control_new_child(const tt_control_t *parent, const tt_control_options_t *options,
                                     tt_control_t **control);
 /* Tells the others why this rank gives up, and frees it. Returns `status` and keeps its text. */
 tutti_status_t tt_control_abandon(tt_control_t *control, tutti_status_t status);
 /* Links to the neighbours once every card is there, and waits until all ranks have done so. Ranks
- * at `deaf_place` may not be listening to other hosts yet. */
-tutti_status_t tt_control_found(tt_control_t *control, uint64_t deaf_place);
+ * at `root_netns` may not be listening to other hosts yet. */
+tutti_status_t tt_control_connect(tt_control_t *control, uint64_t root_netns);
 
 /* thread.c */
-void tt_lock(tt_control_t *control);
-void tt_unlock(tt_control_t *control); /* also sends what was queued, and wakes who must know */
-void tt_await(tt_control_t *control);  /* until something changes, or a moment has passed */
-void tt_ring(tt_control_t *control);   /* makes the thread look at its duties */
-bool tt_is_due(tt_control_t *control, double when); /* if not, the thread will be awake then */
-void tt_hasten(tt_control_t *control, double *when, double delay);
-tutti_status_t tt_start(tt_control_t *control);
-void tt_dispatch(tt_control_t *control, tt_neighbour_t *sender, const tt_message_t *message);
+void tt_control_lock(tt_control_t *control);
+void tt_control_unlock(
+    tt_control_t *control); /* also sends what was queued, and wakes who must know */
+void tt_control_wait(tt_control_t *control); /* until something changes, or a moment has passed */
+void tt_control_wake_thread(tt_control_t *control); /* makes the thread look at its duties */
+bool tt_timer_is_due(tt_control_t *control,
+                     double when); /* if not, the thread will be awake then */
+void tt_timer_arm(tt_control_t *control, double *when, double delay);
+tutti_status_t tt_control_start_thread(tt_control_t *control);
+void tt_dispatch(tt_control_t *control, tt_neighbour_t *sender,
+                 const tt_control_message_t *message);
 
 /* mesh.c */
 tutti_status_t tt_mesh_listen(tt_control_t *control, bool may_span_hosts);
 tutti_status_t tt_mesh_widen(tt_control_t *control);
-void tt_mesh_dial(tt_control_t *control, int rank, bool founding);
-void tt_mesh_found(tt_control_t *control, uint64_t deaf_place);
+void tt_mesh_dial(tt_control_t *control, int rank, bool required);
+void tt_mesh_connect(tt_control_t *control, uint64_t root_netns);
 tt_neighbour_t *tt_mesh_find(tt_control_t *control, int rank);
-void tt_mesh_send(tt_control_t *control, const tt_neighbour_t *except, tt_message_type_t type,
-                  const void *head, const void *tail, size_t tail_bytes);
+void tt_mesh_send(tt_control_t *control, const tt_neighbour_t *except,
+                  tt_control_message_type_t type, const void *head, const void *tail,
+                  size_t tail_bytes);
 void tt_mesh_serve(tt_control_t *control, const tt_poll_t *set);
-void tt_mesh_tend(tt_control_t *control);
+void tt_mesh_poll(tt_control_t *control);
 void tt_mesh_close(tt_control_t *control);
 
 /* news.c */
@@ -192,36 +196,37 @@ void tt_take_fault(tt_control_t *control, const tt_fault_t *fault);
 tutti_status_t tt_report_fault(const tt_control_t *control);
 void tt_declare_dead(tt_control_t *control, int rank, const char *what_happened);
 void tt_break_down(tt_control_t *control, tutti_status_t status); /* for tutti_last_error() */
-void tt_take_news(tt_control_t *control, const tt_news_t *news);
-void tt_hear_news(tt_control_t *control, tt_neighbour_t *sender, const tt_message_t *message);
-void tt_brief(tt_control_t *control, tt_neighbour_t *newcomer);
+void tt_take_update(tt_control_t *control, const tt_update_t *update);
+void tt_hear_update(tt_control_t *control, tt_neighbour_t *sender,
+                    const tt_control_message_t *message);
+void tt_sync_neighbour(tt_control_t *control, tt_neighbour_t *newcomer);
 void tt_check_for_early_leaver(tt_control_t *control);
-void tt_tend_news(tt_control_t *control);
-void tt_quit(tt_control_t *control);
+void tt_poll_update(tt_control_t *control);
+void tt_control_quit(tt_control_t *control);
 
 /* allgather.c */
-void tt_hear_data(tt_control_t *control, int sender, const tt_message_t *message);
-void tt_free_parcels(tt_control_t *control);
+void tt_hear_data(tt_control_t *control, int sender, const tt_control_message_t *message);
+void tt_free_chunks(tt_control_t *control);
 
-/* census.c */
-void tt_census_open(tt_control_t *control, tt_census_t *census, uint64_t topic);
-void tt_census_add(tt_control_t *control, tt_census_t *census, const tt_reply_t *reply, int rank);
-void tt_census_hear(tt_control_t *control, tt_census_t *census, const tt_message_t *message);
+/* vote.c */
+void tt_vote_open(tt_control_t *control, tt_vote_t *vote, uint64_t topic);
+void tt_vote_add(tt_control_t *control, tt_vote_t *vote, const tt_reply_t *reply, int rank);
+void tt_vote_hear(tt_control_t *control, tt_vote_t *vote, const tt_control_message_t *message);
 /* What is new, to everyone; or for a newcomer, all of it. */
-void tt_census_send(tt_control_t *control, tt_census_t *census, tt_neighbour_t *newcomer);
-int tt_census_group_of(const tt_census_t *census, int rank); /* -1 if it has not replied */
-bool tt_census_is_complete(const tt_control_t *control, const tt_census_t *census);
-void tt_census_free(tt_census_t *census);
+void tt_vote_send(tt_control_t *control, tt_vote_t *vote, tt_neighbour_t *newcomer);
+int tt_vote_group_of(const tt_vote_t *vote, int rank); /* -1 if it has not replied */
+bool tt_vote_is_complete(const tt_control_t *control, const tt_vote_t *vote);
+void tt_vote_free(tt_vote_t *vote);
 
 /* compare.c */
 bool tt_read_journal(const tt_control_t *control, uint64_t call, tt_record_t *record);
 void tt_compare_call(tt_control_t *control, uint64_t call);
 void tt_suspect(tt_control_t *control, tutti_status_t status, uint64_t call, const char *text);
 void tt_send_history(tt_control_t *control, tt_neighbour_t *neighbour);
-void tt_hear_history(tt_control_t *control, int sender, const tt_message_t *message);
+void tt_hear_history(tt_control_t *control, int sender, const tt_control_message_t *message);
 void tt_announce_progress(tt_control_t *control, tt_neighbour_t *newcomer);
 bool tt_is_disputing(const tt_control_t *control);
-void tt_tend_comparison(tt_control_t *control);
+void tt_poll_comparison(tt_control_t *control);
 void tt_free_histories(tt_control_t *control);
 
 /* verdict.c */
@@ -230,16 +235,16 @@ tt_fault_t tt_judge(const tt_control_t *control);
 /* stall.c */
 void tt_begin_stall(tt_control_t *control, uint64_t call, uint64_t allgather, int peer,
                     double seconds, bool timed_out);
-void tt_hear_roll_call(tt_control_t *control, const tt_message_t *message);
-void tt_tend_stall(tt_control_t *control);
+void tt_hear_roll_call(tt_control_t *control, const tt_control_message_t *message);
+void tt_poll_stall(tt_control_t *control);
 
 /* shrink.c */
-void tt_hear_proposal(tt_control_t *control, const tt_message_t *message);
+void tt_hear_proposal(tt_control_t *control, const tt_control_message_t *message);
 void tt_send_proposal(tt_control_t *control, tt_neighbour_t *newcomer);
-void tt_tend_shrink(tt_control_t *control);
+void tt_poll_shrink(tt_control_t *control);
 
 /* meet/guest.c */
-void tt_hear_cards(tt_control_t *control, const tt_neighbour_t *sender,
-                   const tt_message_t *message);
+void tt_hear_procs(tt_control_t *control, const tt_neighbour_t *sender,
+                   const tt_control_message_t *message);
 
 #endif

@@ -13,7 +13,7 @@ static double tick(const tt_control_t *control)
 }
 
 /* The thread wakes every tick, so a much longer gap means that this process was not running. */
-void tt_lock(tt_control_t *control)
+void tt_control_lock(tt_control_t *control)
 {
     pthread_mutex_lock(&control->lock);
 
@@ -26,7 +26,7 @@ void tt_lock(tt_control_t *control)
     control->clock_read_at = now;
 }
 
-void tt_ring(tt_control_t *control)
+void tt_control_wake_thread(tt_control_t *control)
 {
     if (control->running && !pthread_equal(pthread_self(), control->thread))
         eventfd_write(control->doorbell, 1);
@@ -40,10 +40,10 @@ static void flush(tt_control_t *control)
         needs_thread |= !tt_connection_flush(&neighbour->connection) ||
                         neighbour->connection.state == TT_CONNECTION_STARVED;
     if (needs_thread)
-        tt_ring(control);
+        tt_control_wake_thread(control);
 }
 
-void tt_unlock(tt_control_t *control)
+void tt_control_unlock(tt_control_t *control)
 {
     flush(control);
     if (control->must_signal)
@@ -55,17 +55,17 @@ void tt_unlock(tt_control_t *control)
     pthread_mutex_unlock(&control->lock);
 }
 
-void tt_await(tt_control_t *control)
+void tt_control_wait(tt_control_t *control)
 {
     if (!control->must_signal && !control->must_wake) {
         flush(control);
         tt_cond_wait_until(&control->changed, &control->lock, tt_now() + TICK_SECONDS / 4);
     }
-    tt_unlock(control);
-    tt_lock(control);
+    tt_control_unlock(control);
+    tt_control_lock(control);
 }
 
-bool tt_is_due(tt_control_t *control, double when)
+bool tt_timer_is_due(tt_control_t *control, double when)
 {
     if (control->clock >= when)
         return true;
@@ -73,25 +73,25 @@ bool tt_is_due(tt_control_t *control, double when)
     return false;
 }
 
-void tt_hasten(tt_control_t *control, double *when, double delay)
+void tt_timer_arm(tt_control_t *control, double *when, double delay)
 {
     if (control->clock + delay >= *when)
         return;
     *when = control->clock + delay;
     control->next_duty = fmin(control->next_duty, *when);
-    tt_ring(control);
+    tt_control_wake_thread(control);
 }
 
-void tt_dispatch(tt_control_t *control, tt_neighbour_t *sender, const tt_message_t *message)
+void tt_dispatch(tt_control_t *control, tt_neighbour_t *sender, const tt_control_message_t *message)
 {
     switch (message->type) {
     case TT_HELLO:
-        if (control->card_count < control->size)
-            memcpy(control->cards[sender->rank].host_name, message->head.host_name,
+        if (control->proc_count < control->size)
+            memcpy(control->procs[sender->rank].host_name, message->head.host_name,
                    TT_HOST_NAME_BYTES);
         break;
-    case TT_CARDS:
-        tt_hear_cards(control, sender, message);
+    case TT_PROCS:
+        tt_hear_procs(control, sender, message);
         break;
     case TT_OVERDUE:
         if (!control->overdue)
@@ -99,28 +99,28 @@ void tt_dispatch(tt_control_t *control, tt_neighbour_t *sender, const tt_message
         control->overdue = true;
         break;
     case TT_PING:
-        tt_message_send(&sender->connection, TT_PONG, NULL, NULL, 0);
+        tt_control_message_send(&sender->connection, TT_PONG, NULL, NULL, 0);
         break;
     case TT_PONG:
         break;
     case TT_FAULT:
         tt_take_fault(control, &message->head.fault);
         break;
-    case TT_NEWS:
-        tt_hear_news(control, sender, message);
+    case TT_UPDATE:
+        tt_hear_update(control, sender, message);
         break;
-    case TT_DATA:
+    case TT_CHUNK:
         tt_hear_data(control, sender->rank, message);
         break;
-    case TT_PROGRESS:
+    case TT_LAST_CALL:
         sender->progress = message->head.progress;
         break;
     case TT_HISTORY:
         tt_hear_history(control, sender->rank, message);
         break;
     case TT_COMPARISON:
-        tt_compare_call(control, message->head.tally.topic);
-        tt_census_hear(control, &control->comparison, message);
+        tt_compare_call(control, message->head.ballot.topic);
+        tt_vote_hear(control, &control->comparison, message);
         break;
     case TT_ROLL_CALL:
         tt_hear_roll_call(control, message);
@@ -142,20 +142,20 @@ static bool may_stop(tt_control_t *control)
     flush(control);
     for (tt_neighbour_t *neighbour = control->neighbours; neighbour; neighbour = neighbour->next)
         delivered &= neighbour->dropped || tt_connection_is_delivered(&neighbour->connection);
-    tt_is_due(control, control->clock + 0.005);
-    return delivered || tt_is_due(control, control->quit_by);
+    tt_timer_is_due(control, control->clock + 0.005);
+    return delivered || tt_timer_is_due(control, control->quit_by);
 }
 
 static void do_duties(tt_control_t *control)
 {
     control->next_duty = control->clock + tick(control);
     if (control->quit_by == TT_NEVER) {
-        tt_tend_comparison(control);
-        tt_tend_stall(control);
-        tt_tend_shrink(control);
-        tt_tend_news(control);
+        tt_poll_comparison(control);
+        tt_poll_stall(control);
+        tt_poll_shrink(control);
+        tt_poll_update(control);
     }
-    tt_mesh_tend(control);
+    tt_mesh_poll(control);
 }
 
 static void sleep_and_serve(tt_control_t *control, tt_poll_t *set)
@@ -165,12 +165,12 @@ static void sleep_and_serve(tt_control_t *control, tt_poll_t *set)
 
     flush(control);
     int doorbell = tt_poll_add(set, control->doorbell, POLLIN);
-    tt_lobby_watch(&control->lobby, set);
+    tt_acceptor_watch(&control->acceptor, set);
     for (tt_neighbour_t *neighbour = control->neighbours; neighbour; neighbour = neighbour->next)
         tt_connection_watch(&neighbour->connection, set);
-    tt_unlock(control);
+    tt_control_unlock(control);
     tt_poll_wait(set, seconds);
-    tt_lock(control);
+    tt_control_lock(control);
     if (tt_poll_is_ready(set, doorbell))
         eventfd_read(control->doorbell, &rings);
     if (set->out_of_memory)
@@ -183,18 +183,18 @@ static void *run(void *argument)
     tt_control_t *control = argument;
     tt_poll_t set = {0};
 
-    tt_lock(control);
+    tt_control_lock(control);
     for (do_duties(control); !may_stop(control); do_duties(control))
         sleep_and_serve(control, &set);
     tt_mesh_close(control);
     control->running = false;
     control->must_signal = true;
-    tt_unlock(control);
+    tt_control_unlock(control);
     tt_poll_free(&set);
     return NULL;
 }
 
-tutti_status_t tt_start(tt_control_t *control)
+tutti_status_t tt_control_start_thread(tt_control_t *control)
 {
     control->doorbell = tt_open_event();
     if (control->doorbell < 0)

@@ -1,16 +1,16 @@
 #include "engine/collective.h"
 
-static tt_step_t run(tt_engine_t *engine, tutti_request_t *request)
+static tt_progress_t run(tt_engine_t *engine, tutti_request_t *request)
 {
-    const tt_recipe_t *recipe = &((tt_collective_t *)request)->operation.recipe;
-    tt_step_t step = tt_executor_advance(&engine->executor, engine->transport);
+    const tt_plan_t *plan = &((tt_collective_t *)request)->operation.plan;
+    tt_progress_t step = tt_executor_advance(&engine->executor, engine->transport);
 
     if (step != TT_DONE)
         return step;
-    tt_engine_note_heard(engine, recipe, request->call);
+    tt_engine_note_heard(engine, plan, request->call);
     if (TT_UNLIKELY(engine->trace))
-        tt_trace_span(engine->trace, "collectives", tutti_collective_name(recipe->shape.collective),
-                      tt_algorithm_name(recipe->choice.algorithm), engine->collective_began,
+        tt_trace_span(engine->trace, "collectives", tutti_collective_name(plan->shape.collective),
+                      tt_algorithm_name(plan->choice.algorithm), engine->collective_began,
                       tt_now());
     return TT_DONE;
 }
@@ -32,31 +32,31 @@ static bool begin(tt_engine_t *engine, tt_collective_t *collective)
     return true;
 }
 
-static tt_step_t begin_in_turn(tt_engine_t *engine, tutti_request_t *request)
+static tt_progress_t begin_in_turn(tt_engine_t *engine, tutti_request_t *request)
 {
     return begin(engine, (tt_collective_t *)request) ? TT_MOVED : TT_IDLE;
 }
 
-static void try_routine(tt_engine_t *engine, tt_prepared_t *prepared)
+static void try_fast_path(tt_engine_t *engine, tt_cached_plan_t *prepared)
 {
-    bool made = !engine->trace &&
-                tt_executor_make_routine(&engine->executor, engine->transport, &prepared->routine);
+    bool made = !engine->trace && tt_executor_make_fast_path(&engine->executor, engine->transport,
+                                                             &prepared->fast_path);
 
-    prepared->state = made ? TT_ROUTINE_READY : TT_ROUTINE_NONE;
+    prepared->state = made ? TT_FAST_PATH_READY : TT_FAST_PATH_NONE;
 }
 
-tutti_status_t tt_engine_queue(tt_engine_t *engine, tt_prepared_t *prepared,
-                               tt_collective_t *collective, uint64_t number, int moves,
+tutti_status_t tt_engine_queue(tt_engine_t *engine, tt_cached_plan_t *prepared,
+                               tt_collective_t *collective, uint64_t number, int steps,
                                tutti_request_t **handle)
 {
     collective->request =
         (tutti_request_t){.advance = begin_in_turn, .call = number, .watched = true};
-    collective->operation.recipe = prepared->recipe;
+    collective->operation.plan = prepared->plan;
     if (TAILQ_EMPTY(&engine->collectives) && begin(engine, collective)) {
-        tt_executor_skip(&engine->executor, &prepared->routine, moves);
-        if (prepared->state == TT_ROUTINE_UNTRIED &&
+        tt_executor_skip(&engine->executor, &prepared->fast_path, steps);
+        if (prepared->state == TT_FAST_PATH_UNTRIED &&
             !collective->operation.layouts[TT_INPUT].blocks)
-            try_routine(engine, prepared);
+            try_fast_path(engine, prepared);
     }
     return tt_engine_submit(engine, &collective->request, handle);
 }

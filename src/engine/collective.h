@@ -1,6 +1,6 @@
-/* How a collective enters the engine: it is numbered, and runs as a routine or as a request. */
-#ifndef TT_COLLECTIVE_H
-#define TT_COLLECTIVE_H
+/* How a collective enters the engine: it is numbered, and runs as a fast path or as a request. */
+#ifndef TT_ENGINE_COLLECTIVE_H
+#define TT_ENGINE_COLLECTIVE_H
 
 #include "engine/engine.h"
 
@@ -10,43 +10,43 @@
 /* Numbers a collective that tutti_last_error() says is refused. */
 void tt_engine_refuse(tt_engine_t *engine);
 
-/* Like tt_routine_run. */
-int tt_engine_run_far_routine(tt_engine_t *engine, const tt_prepared_t *prepared,
-                              char *const *buffers, uint64_t call_signature);
+/* Like tt_fast_path_run. */
+int tt_engine_run_far_fast_path(tt_engine_t *engine, const tt_cached_plan_t *prepared,
+                                char *const *buffers, uint64_t call_signature);
 
-/* The slow part of tt_engine_collective, after `moves` of the routine. */
-tutti_status_t tt_engine_queue(tt_engine_t *engine, tt_prepared_t *prepared,
-                               tt_collective_t *collective, uint64_t number, int moves,
+/* The slow part of tt_engine_collective, after `steps` of the fast path. */
+tutti_status_t tt_engine_queue(tt_engine_t *engine, tt_cached_plan_t *prepared,
+                               tt_collective_t *collective, uint64_t number, int steps,
                                tutti_request_t **handle);
 
-TT_INLINE void tt_engine_note_heard(tt_engine_t *engine, const tt_recipe_t *recipe, uint64_t number)
+TT_INLINE void tt_engine_note_heard(tt_engine_t *engine, const tt_plan_t *plan, uint64_t number)
 {
-    if (tt_collective_synchronizes(recipe->shape.collective))
+    if (tt_collective_synchronizes(plan->shape.collective))
         engine->verified = number;
 }
 
 /* The operation's layouts and count are filled. `handle` is as in tt_engine_submit. */
 TT_INLINE tutti_status_t tt_engine_collective(tt_engine_t *engine, const tt_call_t *call,
-                                              tt_prepared_t *prepared, tt_collective_t *collective,
-                                              tutti_request_t **handle)
+                                              tt_cached_plan_t *prepared,
+                                              tt_collective_t *collective, tutti_request_t **handle)
 {
     tt_operation_t *operation = &collective->operation;
     uint64_t number = tt_journal_append(&engine->watch.journal, call, &operation->signature);
 
-    if (handle || prepared->state != TT_ROUTINE_READY || operation->layouts[TT_INPUT].blocks ||
+    if (handle || prepared->state != TT_FAST_PATH_READY || operation->layouts[TT_INPUT].blocks ||
         !TAILQ_EMPTY(&engine->collectives) || tt_engine_has_fault(engine))
         return tt_engine_queue(engine, prepared, collective, number, 0, handle);
 
     char *buffers[] = {operation->layouts[TT_INPUT].base, operation->layouts[TT_OUTPUT].base,
                        engine->executor.scratch};
-    int moves = prepared->routine.is_far
-                    ? tt_engine_run_far_routine(engine, prepared, buffers, operation->signature)
-                    : tt_routine_run(&prepared->routine, buffers, &prepared->recipe.reducer,
-                                     operation->signature, engine->spins * TT_LOOKS_PER_POLL);
-    if (TT_UNLIKELY(moves < prepared->routine.move_count))
-        return tt_engine_queue(engine, prepared, collective, number, moves, NULL);
+    int steps = prepared->fast_path.is_far
+                    ? tt_engine_run_far_fast_path(engine, prepared, buffers, operation->signature)
+                    : tt_fast_path_run(&prepared->fast_path, buffers, &prepared->plan.reducer,
+                                       operation->signature, engine->spins * TT_LOOKS_PER_POLL);
+    if (TT_UNLIKELY(steps < prepared->fast_path.step_count))
+        return tt_engine_queue(engine, prepared, collective, number, steps, NULL);
     atomic_store_explicit(&engine->watch.journal.completed, number, memory_order_relaxed);
-    tt_engine_note_heard(engine, &prepared->recipe, number);
+    tt_engine_note_heard(engine, &prepared->plan, number);
     return TUTTI_OK;
 }
 

@@ -3,8 +3,8 @@
  * An engine starts out private to its caller and takes no lock. Once it has work that must go on
  * without the caller, it is shared with a progress thread for good. Unless a function says
  * otherwise, it is called between tt_engine_enter and tt_engine_leave. */
-#ifndef TT_ENGINE_H
-#define TT_ENGINE_H
+#ifndef TT_ENGINE_ENGINE_H
+#define TT_ENGINE_ENGINE_H
 
 #include "control/control.h"
 #include "engine/request.h"
@@ -37,8 +37,8 @@ struct tt_engine {
     double collective_began;
     uint64_t verified; /* the last collective that heard from every rank */
 
-    bool troubled;  /* a link has broken */
-    bool abandoned; /* every request has been failed, and so will new ones be */
+    bool link_failed; /* a link has broken */
+    bool abandoned;   /* every request has been failed, and so will new ones be */
     _Atomic bool fault_reported;
     double fault_seen;
     double next_check;
@@ -54,8 +54,8 @@ struct tt_engine {
     _Atomic int contenders; /* threads blocked on the lock */
     _Atomic int waiters;    /* callers inside tt_engine_wait */
     bool sleeper;           /* one thread sleeps on the descriptors ... */
-    int followers;          /* ... and any others on `stirred` */
-    pthread_cond_t stirred;
+    int followers;          /* ... and any others on `woken` */
+    pthread_cond_t woken;
     tt_doorbell_t doorbell;
     tt_progress_thread_t thread;
 
@@ -95,7 +95,7 @@ TT_INLINE tutti_status_t tt_engine_share(tt_engine_t *engine)
 typedef struct {
     unsigned polls;
     double since;
-    double nap;
+    double backoff;
 } tt_idleness_t;
 
 void tt_engine_lock(tt_engine_t *engine);
@@ -120,7 +120,7 @@ void tt_engine_stop_polling(tt_engine_t *engine);
 /* Does what can be done without waiting for anyone. `request` may be NULL. */
 void tt_engine_catch_up(tt_engine_t *engine, tutti_request_t *request);
 /* Wakes every thread that sleeps in the engine. */
-void tt_engine_stir(tt_engine_t *engine);
+void tt_engine_wake(tt_engine_t *engine);
 
 /* ---- progress.c ---- */
 

@@ -12,11 +12,11 @@
 /* Beyond this, memory is too busy to take a detour through it. */
 #define CACHED_UP_TO (4 * TT_MIB)
 
-static TT_COLD tutti_status_t grow(tt_executor_t *executor, size_t tasks, size_t runs,
+static TT_COLD tutti_status_t grow(tt_executor_t *executor, size_t tasks, size_t iovs,
                                    size_t scratch)
 {
     tasks = tt_max(tasks, executor->task_capacity);
-    runs = tt_max(runs, executor->run_capacity);
+    iovs = tt_max(iovs, executor->iov_capacity);
     if (scratch > executor->scratch_capacity && scratch < TT_SCRATCH_LIMIT / 2)
         scratch *= 2;
     scratch = tt_round_up(tt_max(scratch, executor->scratch_capacity), TT_CACHE_LINE);
@@ -24,12 +24,12 @@ static TT_COLD tutti_status_t grow(tt_executor_t *executor, size_t tasks, size_t
     tt_executor_free(executor);
     executor->tasks = malloc((tasks + 1) * sizeof *executor->tasks);
     executor->active = malloc((tasks + 1) * sizeof(tt_task_t *));
-    executor->runs = malloc((runs + 1) * sizeof *executor->runs);
+    executor->iovs = malloc((iovs + 1) * sizeof *executor->iovs);
     executor->scratch = aligned_alloc(TT_CACHE_LINE, scratch + TT_CACHE_LINE);
-    if (!executor->tasks || !executor->active || !executor->runs || !executor->scratch)
+    if (!executor->tasks || !executor->active || !executor->iovs || !executor->scratch)
         return tt_no_memory("a collective's scratch");
     executor->task_capacity = tasks;
-    executor->run_capacity = runs;
+    executor->iov_capacity = iovs;
     executor->scratch_capacity = scratch;
     return TUTTI_OK;
 }
@@ -38,17 +38,17 @@ void tt_executor_free(tt_executor_t *executor)
 {
     free(executor->tasks);
     free(executor->active);
-    free(executor->runs);
+    free(executor->iovs);
     free(executor->scratch);
-    executor->task_capacity = executor->run_capacity = executor->scratch_capacity = 0;
+    executor->task_capacity = executor->iov_capacity = executor->scratch_capacity = 0;
 }
 
 static void cut(tt_executor_t *executor, const tt_operation_t *operation, size_t blocks)
 {
-    size_t limit = operation->recipe.choice.slice;
+    size_t limit = operation->plan.choice.slice;
 
     executor->elements = executor->block = operation->count;
-    if (tt_collective_is_per_rank(operation->recipe.shape.collective)) {
+    if (tt_collective_is_per_rank(operation->plan.shape.collective)) {
         executor->elements *= blocks;
     } else if (blocks > 1) {
         executor->block = tt_divide_up(operation->count, blocks);
@@ -61,7 +61,7 @@ static void cut(tt_executor_t *executor, const tt_operation_t *operation, size_t
 
 TT_INLINE size_t call_bytes(const tt_executor_t *executor, const tt_operation_t *operation)
 {
-    return executor->elements * operation->recipe.unit;
+    return executor->elements * operation->plan.unit;
 }
 
 static void find_last_writes(tt_executor_t *executor, const tt_schedule_t *schedule)
@@ -83,22 +83,22 @@ tutti_status_t tt_executor_begin(tt_executor_t *executor, tt_planner_t *planner,
 {
     const tt_schedule_t *schedule;
 
-    TT_TRY(tt_planner_schedule(planner, &operation->recipe, &schedule));
+    TT_TRY(tt_planner_schedule(planner, &operation->plan, &schedule));
     cut(executor, operation, (size_t)schedule->blocks);
 
     size_t tasks = (size_t)schedule->action_count;
-    size_t runs = (size_t)schedule->piece_count;
+    size_t iovs = (size_t)schedule->piece_count;
     size_t scratch = (size_t)schedule->scratch_slots * executor->slice *
-                     operation->recipe.reducer.unit *
+                     operation->plan.reducer.unit *
                      tt_min(executor->slices, (size_t)schedule->stages + 1);
-    if (TT_UNLIKELY(tasks > executor->task_capacity || runs > executor->run_capacity ||
+    if (TT_UNLIKELY(tasks > executor->task_capacity || iovs > executor->iov_capacity ||
                     scratch > executor->scratch_capacity))
-        TT_TRY(grow(executor, tasks, runs, scratch));
+        TT_TRY(grow(executor, tasks, iovs, scratch));
     for (size_t i = 0; i < tasks; i++) {
         executor->tasks[i].slices_ended = 0;
         executor->tasks[i].transfer.streaming = false;
     }
-    if (call_bytes(executor, operation) >= STREAMING_FROM && !operation->recipe.shape.in_place)
+    if (call_bytes(executor, operation) >= STREAMING_FROM && !operation->plan.shape.in_place)
         find_last_writes(executor, schedule);
     executor->operation = operation;
     executor->schedule = schedule;
@@ -107,16 +107,16 @@ tutti_status_t tt_executor_begin(tt_executor_t *executor, tt_planner_t *planner,
     return TUTTI_OK;
 }
 
-void tt_executor_skip(tt_executor_t *executor, const tt_routine_t *routine, int moves)
+void tt_executor_skip(tt_executor_t *executor, const tt_fast_path_t *fast_path, int steps)
 {
-    for (int i = 0; i < moves; i++)
-        executor->tasks[routine->moves[i].action].slices_ended = 1;
+    for (int i = 0; i < steps; i++)
+        executor->tasks[fast_path->steps[i].action].slices_ended = 1;
 }
 
 static void run_locally(const tt_executor_t *executor, const tt_action_t *action, bool streaming,
                         size_t slice)
 {
-    const tt_recipe_t *recipe = &executor->operation->recipe;
+    const tt_plan_t *plan = &executor->operation->plan;
     const tt_piece_t *piece = executor->schedule->pieces + action->first_piece;
 
     for (int i = 0; i < action->piece_count; i++, piece++) {
@@ -127,48 +127,48 @@ static void run_locally(const tt_executor_t *executor, const tt_action_t *action
         char *to = tt_address(executor, piece->to, slice);
         const char *from = tt_address(executor, piece->from, slice);
         if (action->kind == TT_COPY)
-            tt_store(NULL, streaming, to, NULL, from, count * recipe->reducer.unit);
+            tt_store(NULL, streaming, to, NULL, from, count * plan->reducer.unit);
         else if (action->kind == TT_REDUCE)
-            tt_store(&recipe->reducer, streaming, to, from,
-                     tt_address(executor, piece->other, slice), count * recipe->reducer.unit);
+            tt_store(&plan->reducer, streaming, to, from, tt_address(executor, piece->other, slice),
+                     count * plan->reducer.unit);
         else if (action->kind == TT_WIDEN)
-            recipe->widen(to, from, count);
-        else if (recipe->finish)
-            recipe->finish(to, from, count, recipe->divisor);
+            plan->widen(to, from, count);
+        else if (plan->finish)
+            plan->finish(to, from, count, plan->divisor);
         else
-            tt_reduce(&recipe->reducer, to, from, from, count * recipe->reducer.unit);
+            tt_reduce(&plan->reducer, to, from, from, count * plan->reducer.unit);
     }
 }
 
 /* Turns the action's pieces into runs of memory, joining neighbours. */
-TT_INLINE tt_cursor_t find_runs(const tt_executor_t *executor, const tt_action_t *action,
-                                size_t slice)
+TT_INLINE tt_iov_iter_t find_iovs(const tt_executor_t *executor, const tt_action_t *action,
+                                  size_t slice)
 {
     const tt_piece_t *piece = executor->schedule->pieces + action->first_piece;
-    tt_run_t *next = executor->runs + action->first_piece;
-    tt_cursor_t cursor = {next, 0, 0};
+    tt_iov_t *next = executor->iovs + action->first_piece;
+    tt_iov_iter_t iter = {next, 0, 0};
     bool reduces = action->kind == TT_RECV_REDUCE;
 
     for (int i = 0; i < action->piece_count; i++, piece++) {
         tt_place_t place = action->kind == TT_SEND ? piece->from : piece->to;
-        size_t bytes = tt_extent(executor, place, slice) * executor->operation->recipe.reducer.unit;
+        size_t bytes = tt_extent(executor, place, slice) * executor->operation->plan.reducer.unit;
 
         if (!bytes)
             continue;
         char *data = tt_address(executor, place, slice);
         const char *own = reduces ? tt_address(executor, piece->from, slice) : data;
-        if (cursor.left && next[-1].data + next[-1].bytes == data &&
+        if (iter.left && next[-1].data + next[-1].bytes == data &&
             next[-1].own + next[-1].bytes == own)
             next[-1].bytes += bytes;
         else
-            *next++ = (tt_run_t){data, own, bytes};
-        cursor.left += bytes;
+            *next++ = (tt_iov_t){data, own, bytes};
+        iter.left += bytes;
     }
-    return cursor;
+    return iter;
 }
 
-TT_INLINE tt_step_t start(tt_executor_t *executor, tt_transport_t *transport,
-                          const tt_action_t *action, tt_transfer_t *transfer, size_t slice)
+TT_INLINE tt_progress_t start(tt_executor_t *executor, tt_transport_t *transport,
+                              const tt_action_t *action, tt_transfer_t *transfer, size_t slice)
 {
     const tt_operation_t *operation = executor->operation;
 
@@ -176,13 +176,13 @@ TT_INLINE tt_step_t start(tt_executor_t *executor, tt_transport_t *transport,
         run_locally(executor, action, transfer->streaming, slice);
         return TT_DONE;
     }
-    transfer->cursor = find_runs(executor, action, slice);
+    transfer->iter = find_iovs(executor, action, slice);
     /* An empty message travels once, for the sake of its signature. */
-    if (!transfer->cursor.left && slice > 0)
+    if (!transfer->iter.left && slice > 0)
         return TT_DONE;
-    transfer->reducer = action->kind == TT_RECV_REDUCE ? &operation->recipe.reducer : NULL;
+    transfer->reducer = action->kind == TT_RECV_REDUCE ? &operation->plan.reducer : NULL;
     transfer->signature = operation->signature;
-    transfer->unit = operation->recipe.reducer.unit;
+    transfer->unit = operation->plan.reducer.unit;
     transfer->incoming_first = action->incoming_first;
     transfer->fresh =
         action->dependency_count > 0 && call_bytes(executor, operation) <= CACHED_UP_TO;
@@ -203,10 +203,10 @@ TT_INLINE bool is_ready(const tt_executor_t *executor, const tt_action_t *action
 }
 
 /* Starts what it can of this beat. Gives TT_DONE once all of it has started. */
-TT_INLINE tt_step_t start_beat(tt_executor_t *executor, tt_transport_t *transport)
+TT_INLINE tt_progress_t start_beat(tt_executor_t *executor, tt_transport_t *transport)
 {
     const tt_schedule_t *schedule = executor->schedule;
-    tt_step_t result = TT_IDLE;
+    tt_progress_t result = TT_IDLE;
 
     for (; executor->next_action < schedule->action_count; executor->next_action++) {
         const tt_action_t *action = &schedule->actions[executor->next_action];
@@ -217,13 +217,13 @@ TT_INLINE tt_step_t start_beat(tt_executor_t *executor, tt_transport_t *transpor
             continue;
         if (!is_ready(executor, action, task, slice))
             return result;
-        tt_step_t step = start(executor, transport, action, &task->transfer, slice);
+        tt_progress_t step = start(executor, transport, action, &task->transfer, slice);
         if (step == TT_DONE)
             task->slices_ended++;
-        else if (TT_LIKELY(step != TT_BROKEN))
+        else if (TT_LIKELY(step != TT_FAILED))
             executor->active[executor->active_count++] = task;
         else
-            return TT_BROKEN;
+            return TT_FAILED;
         result = TT_MOVED;
     }
     executor->next_action = 0;
@@ -231,17 +231,17 @@ TT_INLINE tt_step_t start_beat(tt_executor_t *executor, tt_transport_t *transpor
     return TT_DONE;
 }
 
-TT_INLINE tt_step_t advance_active(tt_executor_t *executor, tt_transport_t *transport)
+TT_INLINE tt_progress_t advance_active(tt_executor_t *executor, tt_transport_t *transport)
 {
-    tt_step_t result = TT_IDLE;
+    tt_progress_t result = TT_IDLE;
     int kept = 0;
 
     for (int i = 0; i < executor->active_count; i++) {
         tt_task_t *task = executor->active[i];
-        tt_step_t step = task->transfer.advance(transport, &task->transfer);
+        tt_progress_t step = task->transfer.advance(transport, &task->transfer);
 
-        if (TT_UNLIKELY(step == TT_BROKEN))
-            return TT_BROKEN;
+        if (TT_UNLIKELY(step == TT_FAILED))
+            return TT_FAILED;
         if (step == TT_DONE)
             task->slices_ended++;
         else
@@ -253,17 +253,17 @@ TT_INLINE tt_step_t advance_active(tt_executor_t *executor, tt_transport_t *tran
     return result;
 }
 
-tt_step_t tt_executor_advance(tt_executor_t *executor, tt_transport_t *transport)
+tt_progress_t tt_executor_advance(tt_executor_t *executor, tt_transport_t *transport)
 {
     size_t beats = executor->slices + (size_t)executor->schedule->stages - 1;
-    tt_step_t result = advance_active(executor, transport);
+    tt_progress_t result = advance_active(executor, transport);
 
-    if (result != TT_BROKEN && executor->beat < beats) {
-        tt_step_t step = start_beat(executor, transport);
+    if (result != TT_FAILED && executor->beat < beats) {
+        tt_progress_t step = start_beat(executor, transport);
 
         if (step != TT_IDLE)
-            result = step == TT_BROKEN ? TT_BROKEN : TT_MOVED;
+            result = step == TT_FAILED ? TT_FAILED : TT_MOVED;
     }
-    return result != TT_BROKEN && executor->beat >= beats && !executor->active_count ? TT_DONE
+    return result != TT_FAILED && executor->beat >= beats && !executor->active_count ? TT_DONE
                                                                                      : result;
 }

@@ -1,8 +1,8 @@
 /* Runs one schedule on the caller's buffers, slice by slice, as algo/schedule.h lays down. */
-#ifndef TT_EXECUTOR_H
-#define TT_EXECUTOR_H
+#ifndef TT_ENGINE_EXECUTOR_H
+#define TT_ENGINE_EXECUTOR_H
 
-#include "engine/recipe.h"
+#include "engine/plan.h"
 #include "ucx_transport/transport.h"
 
 /* Where the blocks of one of the caller's buffers are. */
@@ -14,7 +14,7 @@ typedef struct {
 } tt_layout_t;
 
 typedef struct {
-    tt_recipe_t recipe;
+    tt_plan_t plan;
     tt_layout_t layouts[2]; /* TT_INPUT and TT_OUTPUT */
     size_t count;           /* of the vector, or of the largest share */
     uint64_t signature;
@@ -40,20 +40,20 @@ typedef struct {
     /* These grow to what the largest schedule has needed. */
     tt_task_t *tasks;
     tt_task_t **active;
-    tt_run_t *runs;
+    tt_iov_t *iovs;
     char *scratch;
-    size_t task_capacity, run_capacity, scratch_capacity;
+    size_t task_capacity, iov_capacity, scratch_capacity;
 } tt_executor_t;
 
 tutti_status_t tt_executor_begin(tt_executor_t *executor, tt_planner_t *planner,
                                  const tt_operation_t *operation);
-tt_step_t tt_executor_advance(tt_executor_t *executor, tt_transport_t *transport);
+tt_progress_t tt_executor_advance(tt_executor_t *executor, tt_transport_t *transport);
 void tt_executor_free(tt_executor_t *executor);
 
-/* Both right after tt_executor_begin. The first returns whether the operation can be a routine; the
- * second leaves out the actions of a routine's first moves, which have been made. */
-bool tt_executor_make_routine(const tt_executor_t *executor, tt_transport_t *transport,
-                              tt_routine_t *routine);
-void tt_executor_skip(tt_executor_t *executor, const tt_routine_t *routine, int moves);
+/* Both right after tt_executor_begin. The first returns whether the operation can be a fast path;
+ * the second leaves out the actions of a fast path's first moves, which have been made. */
+bool tt_executor_make_fast_path(const tt_executor_t *executor, tt_transport_t *transport,
+                                tt_fast_path_t *fast_path);
+void tt_executor_skip(tt_executor_t *executor, const tt_fast_path_t *fast_path, int steps);
 
 #endif

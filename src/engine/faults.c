@@ -32,8 +32,8 @@ static bool fault_applies(const tt_engine_t *engine)
 {
     uint64_t failed_from = atomic_load(&engine->watch.failed_from);
 
-    return failed_from &&
-           (engine->troubled || atomic_load(&engine->watch.journal.completed) + 1 >= failed_from);
+    return failed_from && (engine->link_failed ||
+                           atomic_load(&engine->watch.journal.completed) + 1 >= failed_from);
 }
 
 bool tt_engine_rules_out(const tt_engine_t *engine, const tutti_request_t *request)
@@ -52,17 +52,17 @@ bool tt_engine_is_awaited(const tt_engine_t *engine)
 
 void tt_engine_halt(tt_engine_t *engine, tutti_request_t *request)
 {
-    const tt_trouble_t *trouble = tt_transport_trouble(engine->transport);
+    const tt_error_t *error = tt_transport_error(engine->transport);
 
-    engine->troubled = true;
+    engine->link_failed = true;
     if (request)
         request->halted = true;
-    tt_log(&engine->log, TT_LOG_DEBUG, "%s", trouble->text);
-    if (trouble->status == TUTTI_ERR_MISMATCH || trouble->status == TUTTI_ERR_PEER_FAILED)
-        tt_control_suspect(engine->control, trouble->status, trouble->peer,
-                           request ? request->call : 0, trouble->text);
+    tt_log(&engine->log, TT_LOG_DEBUG, "%s", error->text);
+    if (error->status == TUTTI_ERR_MISMATCH || error->status == TUTTI_ERR_PEER_FAILED)
+        tt_control_suspect(engine->control, error->status, error->peer, request ? request->call : 0,
+                           error->text);
     else
-        tt_control_raise(engine->control, trouble->status, trouble->text);
+        tt_control_raise(engine->control, error->status, error->text);
 }
 
 void tt_engine_abandon(tt_engine_t *engine, tutti_status_t status)
@@ -151,7 +151,7 @@ static void check_request(tt_engine_t *engine, tutti_request_t *request, double 
     if (timed_out || (waited >= engine->settings.warn_after && !request->warned)) {
         request->warned = true;
         request->halted = timed_out;
-        engine->troubled |= timed_out;
+        engine->link_failed |= timed_out;
         tt_control_stalled(engine->control, request->call, request->peer, waited, timed_out);
     }
 }

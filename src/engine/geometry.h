@@ -1,6 +1,6 @@
 /* Where the executor's current operation keeps each block of each slice. */
-#ifndef TT_GEOMETRY_H
-#define TT_GEOMETRY_H
+#ifndef TT_ENGINE_GEOMETRY_H
+#define TT_ENGINE_GEOMETRY_H
 
 #include "engine/executor.h"
 
@@ -24,12 +24,12 @@ TT_INLINE size_t tt_offset(const tt_executor_t *executor, tt_place_t place, size
         size_t copy = slice ? slice % ((size_t)executor->schedule->stages + 1) : 0;
         size_t slot = copy * (size_t)executor->schedule->scratch_slots + (size_t)place.slot;
 
-        return slot * executor->slice * operation->recipe.reducer.unit;
+        return slot * executor->slice * operation->plan.reducer.unit;
     }
     const tt_layout_t *layout = &operation->layouts[place.buffer];
     size_t blocks_before = layout->blocks || layout->single ? 0 : (size_t)place.block;
 
-    return (blocks_before * executor->block + slice * executor->slice) * operation->recipe.unit;
+    return (blocks_before * executor->block + slice * executor->slice) * operation->plan.unit;
 }
 
 TT_INLINE char *tt_address(const tt_executor_t *executor, tt_place_t place, size_t slice)

@@ -25,7 +25,7 @@ tutti_status_t tt_engine_init(tt_engine_t *engine, const char *name, tt_control_
     TAILQ_INIT(&engine->ended);
     pthread_mutex_init(&engine->lock, NULL);
     pthread_mutex_init(&engine->thread.lock, NULL);
-    tt_cond_init(&engine->stirred);
+    tt_cond_init(&engine->woken);
     tt_cond_init(&engine->thread.kick);
     engine->log = (tt_log_t){(tt_log_level_t)engine->settings.log, -1, name};
     *options = (tt_control_options_t){&engine->settings, name, &engine->watch, wake, engine};
@@ -58,9 +58,9 @@ static tutti_status_t set_up(tt_engine_t *engine)
     TT_TRY(tt_transport_create(&params, &exchange, &engine->transport));
 
     const tt_transport_facts_t *facts = tt_transport_facts(engine->transport);
-    tt_fabric_t fabric = {facts->mapped, facts->crowded, facts->net_rate};
+    tt_fabric_t fabric = {facts->mapped, facts->oversubscribed, facts->net_rate};
     engine->networked = facts->networked;
-    if (!facts->crowded)
+    if (!facts->oversubscribed)
         engine->spins = settings->progress_thread ? THREADED_SPINS
                         : facts->networked        ? NETWORK_SPINS
                                                   : SPINS;
@@ -130,7 +130,7 @@ void tt_engine_free(tt_engine_t *engine)
     tt_trace_close(engine->trace);
     tt_doorbell_close(&engine->doorbell);
     pthread_cond_destroy(&engine->thread.kick);
-    pthread_cond_destroy(&engine->stirred);
+    pthread_cond_destroy(&engine->woken);
     pthread_mutex_destroy(&engine->thread.lock);
     pthread_mutex_destroy(&engine->lock);
 }

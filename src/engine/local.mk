@@ -2,14 +2,14 @@ libcore_la_SOURCES += \
 	src/engine/collective.c src/engine/collective.h \
 	src/engine/engine.h \
 	src/engine/executor.c src/engine/executor.h \
-	src/engine/far_routine.c \
+	src/engine/fast_path.c src/engine/fast_path.h \
+	src/engine/fast_path_ucp.c \
 	src/engine/faults.c \
 	src/engine/geometry.h \
 	src/engine/life.c \
+	src/engine/plan.c src/engine/plan.h \
 	src/engine/progress.c \
-	src/engine/recipe.c src/engine/recipe.h \
 	src/engine/request.h \
-	src/engine/routine.c src/engine/routine.h \
 	src/engine/thread.c \
 	src/engine/trace.c src/engine/trace.h \
 	src/engine/wait.c

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "engine/engine.h"
-#include "ucx_transport/mail.h"
+#include "ucx_transport/ucp/am.h"
 
 /* Even a rank that needs nothing from UCX serves its peers once in this many polls. */
 #define SERVE_EVERY 256
@@ -39,20 +39,20 @@ void tt_request_end(tutti_request_t *request, tutti_status_t status)
     if (request->call && status == TUTTI_OK)
         tt_engine_note_completed(engine);
     if (request->waiter_asleep)
-        tt_engine_stir(engine);
+        tt_engine_wake(engine);
     if (request->callback)
         tt_request_call_back(request);
 }
 
-TT_INLINE tt_step_t advance(tt_engine_t *engine, tutti_request_t *request)
+TT_INLINE tt_progress_t advance(tt_engine_t *engine, tutti_request_t *request)
 {
-    tt_step_t step = request->halted ? TT_IDLE : request->advance(engine, request);
+    tt_progress_t step = request->halted ? TT_IDLE : request->advance(engine, request);
 
     if (step == TT_DONE)
         tt_request_end(request, TUTTI_OK);
     else if (step == TT_MOVED)
         request->moved = true;
-    else if (TT_UNLIKELY(step == TT_BROKEN))
+    else if (TT_UNLIKELY(step == TT_FAILED))
         tt_engine_halt(engine, request);
     return step;
 }
@@ -82,17 +82,17 @@ tutti_status_t tt_engine_submit(tt_engine_t *engine, tutti_request_t *request,
     return tt_request_collect(request);
 }
 
-static void deliver_mail(tt_engine_t *engine)
+static void deliver_am(tt_engine_t *engine)
 {
-    tt_letter_t *letter;
-    tt_step_t step;
+    tt_packet_t *packet;
+    tt_progress_t step;
 
-    while ((step = tt_mail_collect(engine->transport, &letter)) == TT_MOVED) {
-        engine->on_mail(engine, letter->source, letter->box, letter->data, letter->bytes);
-        free(letter);
+    while ((step = tt_am_collect(engine->transport, &packet)) == TT_MOVED) {
+        engine->on_mail(engine, packet->source, packet->box, packet->data, packet->bytes);
+        free(packet);
     }
-    if (step == TT_BROKEN && !engine->troubled &&
-        !tt_control_has_left(engine->control, tt_transport_trouble(engine->transport)->peer))
+    if (step == TT_FAILED && !engine->link_failed &&
+        !tt_control_has_left(engine->control, tt_transport_error(engine->transport)->peer))
         tt_engine_halt(engine, NULL);
 }
 
@@ -107,7 +107,7 @@ bool tt_engine_poll(tt_engine_t *engine, bool serve)
     serve |= polls % SERVE_EVERY == 0;
     bool moved = tt_transport_progress(engine->transport, serve || engine->networked);
     if (moved || serve)
-        deliver_mail(engine);
+        deliver_am(engine);
 
     request = TAILQ_FIRST(&engine->collectives);
     if (request)

@@ -1,6 +1,6 @@
 /* An operation in flight. Each kind embeds this as its first member, in one allocation. */
-#ifndef TT_REQUEST_H
-#define TT_REQUEST_H
+#ifndef TT_ENGINE_REQUEST_H
+#define TT_ENGINE_REQUEST_H
 
 #include <sys/queue.h>
 
@@ -12,7 +12,7 @@ typedef struct tt_engine tt_engine_t;
 
 struct tutti_request {
     /* Whoever submits it fills these. */
-    tt_step_t (*advance)(tt_engine_t *engine, tutti_request_t *request);
+    tt_progress_t (*advance)(tt_engine_t *engine, tutti_request_t *request);
     uint64_t call;      /* a collective's number; 0 for the rest */
     const void *window; /* that it works on, if any */
     int peer;           /* whom it waits for, if it is no collective; `advance` may change it */

@@ -32,7 +32,7 @@ static void drive(tt_engine_t *engine)
         tt_engine_turn(engine, &idleness);
     engine->thread.driving = false;
     if (engine->followers)
-        pthread_cond_broadcast(&engine->stirred);
+        pthread_cond_broadcast(&engine->woken);
     tt_engine_leave(engine);
 }
 
@@ -100,7 +100,7 @@ void tt_engine_stop_thread(tt_engine_t *engine)
         return;
     tt_engine_enter(engine);
     atomic_store(&engine->thread.stopping, true);
-    tt_engine_stir(engine);
+    tt_engine_wake(engine);
     tt_engine_leave(engine);
     kick(&engine->thread);
     pthread_join(engine->thread.id, NULL);

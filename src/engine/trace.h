@@ -1,6 +1,6 @@
 /* A rank's timeline, as Chrome trace JSON. */
-#ifndef TT_TRACE_H
-#define TT_TRACE_H
+#ifndef TT_ENGINE_TRACE_H
+#define TT_ENGINE_TRACE_H
 
 #include "util/error.h"
 #include "util/log.h"

@@ -10,15 +10,15 @@
 /* The progress thread shares a core with the program, which has better uses for it. */
 #define THREAD_YIELDS_FOR 50e-6
 /* A yield this long gave a whole time slice to someone who is busy. A sleeper would have been woken
- * sooner, so waits go straight to sleep for several times as long. Not on a crowded host, where the
- * busy ones are the peers. */
+ * sooner, so waits go straight to sleep for several times as long. Not on a oversubscribed host,
+ * where the busy ones are the peers. */
 #define COSTLY_YIELD 1e-3
 #define LONGEST_NO_YIELDS 50e-3
 /* How long a test goes on while things keep moving. */
 #define CATCH_UP_FOR 500e-6
-/* Naps double, from a first one that is short because its ring can be missed. */
-#define FIRST_NAP 200e-6
-#define LONGEST_NAP 20e-3
+/* Sleeps double, from a first one that is short because its ring can be missed. */
+#define FIRST_BACKOFF 200e-6
+#define LONGEST_BACKOFF 20e-3
 
 void tt_engine_lock(tt_engine_t *engine)
 {
@@ -29,12 +29,12 @@ void tt_engine_lock(tt_engine_t *engine)
     atomic_fetch_sub(&engine->contenders, 1);
 }
 
-void tt_engine_stir(tt_engine_t *engine)
+void tt_engine_wake(tt_engine_t *engine)
 {
     if (engine->sleeper)
         tt_doorbell_ring(&engine->doorbell, engine->doorbell.name);
     if (engine->followers)
-        pthread_cond_broadcast(&engine->stirred);
+        pthread_cond_broadcast(&engine->woken);
 }
 
 static void yield(tt_engine_t *engine)
@@ -47,10 +47,10 @@ static void yield(tt_engine_t *engine)
 static void follow(tt_engine_t *engine, const tt_idleness_t *idleness, double until)
 {
     /* The sleeper may have gone to sleep before this thread's work began. */
-    if (idleness->nap == FIRST_NAP)
+    if (idleness->backoff == FIRST_BACKOFF)
         tt_doorbell_ring(&engine->doorbell, engine->doorbell.name);
     engine->followers++;
-    tt_cond_wait_until(&engine->stirred, &engine->lock, until);
+    tt_cond_wait_until(&engine->woken, &engine->lock, until);
     engine->followers--;
 }
 
@@ -61,7 +61,7 @@ static bool sleep_on_descriptors(tt_engine_t *engine, double seconds)
 
     if (!engine->abandoned && !tt_transport_arm(engine->transport, &fds[1].fd)) {
         fds[1].fd = -1;
-        seconds = fmin(seconds, FIRST_NAP);
+        seconds = fmin(seconds, FIRST_BACKOFF);
     }
     struct timespec timeout = tt_timespec(seconds);
     engine->sleeper = true;
@@ -79,8 +79,8 @@ static bool has_work(const tt_engine_t *engine)
     return !TAILQ_EMPTY(&engine->collectives) || !TAILQ_EMPTY(&engine->others);
 }
 
-static void take_nap(tt_engine_t *engine, tutti_request_t *request, tt_idleness_t *idleness,
-                     double now, double until)
+static void take_backoff(tt_engine_t *engine, tutti_request_t *request, tt_idleness_t *idleness,
+                         double now, double until)
 {
     if (has_work(engine))
         tt_transport_expect_ring(engine->transport);
@@ -88,15 +88,15 @@ static void take_nap(tt_engine_t *engine, tutti_request_t *request, tt_idleness_
         *idleness = (tt_idleness_t){0};
         return;
     }
-    idleness->nap = fmin(fmax(2 * idleness->nap, FIRST_NAP), LONGEST_NAP);
+    idleness->backoff = fmin(fmax(2 * idleness->backoff, FIRST_BACKOFF), LONGEST_BACKOFF);
     if (has_work(engine))
-        until = fmin(until, now + idleness->nap);
+        until = fmin(until, now + idleness->backoff);
     if (request)
         request->waiter_asleep = true;
     if (engine->sleeper)
         follow(engine, idleness, until);
     else if (sleep_on_descriptors(engine, until - now))
-        idleness->nap = 0;
+        idleness->backoff = 0;
     if (request)
         request->waiter_asleep = false;
 }
@@ -113,7 +113,7 @@ static __attribute__((noinline)) bool rest(tt_engine_t *engine, tutti_request_t 
         return now < until;
     if (now < engine->yields_resume ||
         now - idleness->since >= (request ? CALLER_YIELDS_FOR : THREAD_YIELDS_FOR)) {
-        take_nap(engine, request, idleness, now, until);
+        take_backoff(engine, request, idleness, now, until);
         return true;
     }
     yield(engine);
@@ -173,7 +173,7 @@ void tt_engine_stop_polling(tt_engine_t *engine)
 {
     engine->thread.relieved = true;
     if (engine->followers && !engine->sleeper)
-        pthread_cond_broadcast(&engine->stirred);
+        pthread_cond_broadcast(&engine->woken);
     else if (has_work(engine) && !atomic_load_explicit(&engine->waiters, memory_order_relaxed))
         tt_engine_hand_over(engine);
 }

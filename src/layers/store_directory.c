@@ -11,8 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "control/net/descriptor.h"
 #include "layers/store.h"
+#include "net/descriptor.h"
 #include "util/parse.h"
 
 enum { OWNED_BYTE, COMPLETE_BYTE };

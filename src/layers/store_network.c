@@ -142,7 +142,7 @@ static tutti_status_t check_refusal(const network_t *network)
 }
 
 static tutti_status_t dial(network_t *network, const tt_ip_list_t *ips, int port,
-                           const tt_pass_t *pass)
+                           const tt_auth_t *auth)
 {
     tt_connection_t *connection = &network->connection;
     double since = tt_run_time(), deadline = since + network->timeout;
@@ -152,7 +152,7 @@ static tutti_status_t dial(network_t *network, const tt_ip_list_t *ips, int port
             double limit = fmin(deadline, tt_run_time() + DIAL_SECONDS);
 
             tt_connection_close(connection);
-            tt_connection_dial(connection, &(tt_address_t){.ip = ips->ips[i], .port = port}, pass,
+            tt_connection_dial(connection, &(tt_address_t){.ip = ips->ips[i], .port = port}, auth,
                                0);
             while (connection->state != TT_CONNECTION_OPEN && advance(network, limit))
                 continue;
@@ -168,7 +168,7 @@ static tutti_status_t dial(network_t *network, const tt_ip_list_t *ips, int port
 
 static tutti_status_t reach_host(network_t *network, bool host, const char *secret)
 {
-    tt_pass_t pass = tt_pass_make("registry of named groups", secret);
+    tt_auth_t auth = tt_auth_make("registry of named groups", secret);
     char name[256];
     tt_ip_list_t ips;
     int port;
@@ -176,8 +176,8 @@ static tutti_status_t reach_host(network_t *network, bool host, const char *secr
     TT_TRY(tt_split_address(network->address, name, sizeof name, &port));
     TT_TRY(tt_resolve(name, &ips));
     if (host)
-        TT_TRY(tt_store_server_start(network->address, &ips, port, &pass, &network->server));
-    return dial(network, &ips, port, &pass);
+        TT_TRY(tt_store_server_start(network->address, &ips, port, &auth, &network->server));
+    return dial(network, &ips, port, &auth);
 }
 
 tutti_status_t tt_network_store_open(const char *address, bool host, const tt_settings_t *settings,

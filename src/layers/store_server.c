@@ -10,7 +10,7 @@
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
-#include "control/net/lobby.h"
+#include "net/acceptor.h"
 #include "util/system.h"
 
 _Static_assert(sizeof(tt_key_t) + TT_MAX_ENTRY_BYTES <= TT_MAX_FRAME_BYTES,
@@ -33,7 +33,7 @@ typedef struct guest {
 } guest_t;
 
 struct tt_store_server {
-    tt_lobby_t lobby;
+    tt_acceptor_t acceptor;
     guest_t *guests;
     void *tree; /* of all records, for tsearch */
     int stop;
@@ -147,7 +147,7 @@ static void admit_guests(tt_store_server_t *server)
 {
     tt_connection_t connection;
 
-    while (tt_lobby_take(&server->lobby, &connection)) {
+    while (tt_acceptor_take(&server->acceptor, &connection)) {
         guest_t *guest = malloc(sizeof *guest);
 
         if (!guest) {
@@ -165,15 +165,16 @@ static bool serve_round(tt_store_server_t *server, tt_poll_t *set)
 {
     int stop_slot = tt_poll_add(set, server->stop, POLLIN);
 
-    tt_lobby_watch(&server->lobby, set);
+    tt_acceptor_watch(&server->acceptor, set);
     for (guest_t *guest = server->guests; guest; guest = guest->next)
         tt_connection_watch(&guest->connection, set);
-    tt_poll_wait(set, server->lobby.waiting_count ? TT_LONGEST_SLEEP : INFINITY);
+    tt_poll_wait(set, server->acceptor.waiting_count ? TT_LONGEST_SLEEP : INFINITY);
     if (tt_poll_is_ready(set, stop_slot))
         return false;
 
     /* A lack of memory or descriptors may pass; those who wait have timeouts. */
-    if (tt_lobby_serve(&server->lobby, set, tt_run_time()) != TUTTI_OK || set->out_of_memory) {
+    if (tt_acceptor_serve(&server->acceptor, set, tt_run_time()) != TUTTI_OK ||
+        set->out_of_memory) {
         struct timespec pause = tt_timespec(RETRY_SECONDS);
 
         nanosleep(&pause, NULL);
@@ -201,7 +202,7 @@ static void *serve(void *server)
 
 static void free_server(tt_store_server_t *server)
 {
-    tt_lobby_close(&server->lobby);
+    tt_acceptor_close(&server->acceptor);
     while (server->guests)
         dismiss(server, &server->guests);
     tt_close(&server->stop);
@@ -216,22 +217,22 @@ static tutti_status_t begin_serving(tt_store_server_t *server, const char *addre
     for (int i = 0; i < ips->count && usable; i++) {
         tt_address_t here = {.ip = ips->ips[i], .port = port};
 
-        usable = tt_lobby_add(&server->lobby, tt_listen(&here)) || errno == EADDRNOTAVAIL ||
+        usable = tt_acceptor_add(&server->acceptor, tt_listen(&here)) || errno == EADDRNOTAVAIL ||
                  errno == EAFNOSUPPORT;
     }
-    if (!usable || server->lobby.listener_count == 0 || (server->stop = tt_open_event()) < 0)
+    if (!usable || server->acceptor.listener_count == 0 || (server->stop = tt_open_event()) < 0)
         return tt_fail_errno("cannot host the registry at %s", address);
     return tt_thread_start(&server->thread, "tutti-registry", serve, server);
 }
 
 tutti_status_t tt_store_server_start(const char *address, const tt_ip_list_t *ips, int port,
-                                     const tt_pass_t *pass, tt_store_server_t **server)
+                                     const tt_auth_t *auth, tt_store_server_t **server)
 {
     tt_store_server_t *made = calloc(1, sizeof *made);
 
     if (!made)
         return tt_no_memory("a registry's server");
-    made->lobby.pass = *pass;
+    made->acceptor.auth = *auth;
     made->stop = -1;
 
     tutti_status_t status = begin_serving(made, address, ips, port);

@@ -2,8 +2,8 @@
 #ifndef TT_LAYERS_STORE_SERVER_H
 #define TT_LAYERS_STORE_SERVER_H
 
-#include "control/net/connection.h"
 #include "layers/store.h"
+#include "net/connection.h"
 
 /* Frame types. A request is a tt_key_t, and for a put the entry; each gets one reply, in order. */
 enum {
@@ -19,7 +19,7 @@ typedef struct tt_store_server tt_store_server_t;
 
 /* Listens on those of `ips` that are this machine's. `address` is for messages. */
 tutti_status_t tt_store_server_start(const char *address, const tt_ip_list_t *ips, int port,
-                                     const tt_pass_t *pass, tt_store_server_t **server);
+                                     const tt_auth_t *auth, tt_store_server_t **server);
 
 /* NULL is allowed. */
 void tt_store_server_stop(tt_store_server_t *server);

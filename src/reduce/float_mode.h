@@ -1,8 +1,8 @@
 /* The host program may have set flush-to-zero, another rounding or traps on this thread; linking
  * anything built with -ffast-math is enough. Ranks would then disagree on the bits of a sum, so
  * arithmetic kernels run in IEEE 754's default mode, and put the caller's back. */
-#ifndef TT_FLOAT_MODE_H
-#define TT_FLOAT_MODE_H
+#ifndef TT_REDUCE_FLOAT_MODE_H
+#define TT_REDUCE_FLOAT_MODE_H
 
 #include "util/base.h"
 

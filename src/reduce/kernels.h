@@ -1,7 +1,7 @@
 /* The one definition of every kernel. The file of an instruction set includes vector.h, defines
  * from_float16 and to_float16, includes this, and fills its tt_kernels_t with KERNELS(name). */
-#ifndef TT_KERNELS_H
-#define TT_KERNELS_H
+#ifndef TT_REDUCE_KERNELS_H
+#define TT_REDUCE_KERNELS_H
 
 #include "reduce/reduce.h"
 #include "reduce/vector.h"

@@ -1,6 +1,6 @@
 /* The kernels that combine elements, for the best instruction set of this CPU. */
-#ifndef TT_REDUCE_H
-#define TT_REDUCE_H
+#ifndef TT_REDUCE_REDUCE_H
+#define TT_REDUCE_REDUCE_H
 
 #include "util/names.h"
 

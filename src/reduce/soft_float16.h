@@ -1,6 +1,6 @@
 /* float16 conversions for a CPU that has no instruction for them. */
-#ifndef TT_SOFT_FLOAT16_H
-#define TT_SOFT_FLOAT16_H
+#ifndef TT_REDUCE_SOFT_FLOAT16_H
+#define TT_REDUCE_SOFT_FLOAT16_H
 
 #include "reduce/vector.h"
 

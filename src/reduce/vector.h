@@ -1,8 +1,8 @@
 /* Vectors of VECTOR_BYTES bytes, and the two loops that carry them over arrays. The file of an
  * instruction set defines VECTOR_BYTES and TARGET, its function attribute, and then includes this.
  */
-#ifndef TT_VECTOR_H
-#define TT_VECTOR_H
+#ifndef TT_REDUCE_VECTOR_H
+#define TT_REDUCE_VECTOR_H
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Compiler hints and small arithmetic. */
-#ifndef TT_BASE_H
-#define TT_BASE_H
+#ifndef TT_UTIL_BASE_H
+#define TT_UTIL_BASE_H
 
 #include <stdbool.h>
 #include <stddef.h>

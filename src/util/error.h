@@ -1,6 +1,6 @@
 /* This thread's last failure. */
-#ifndef TT_ERROR_H
-#define TT_ERROR_H
+#ifndef TT_UTIL_ERROR_H
+#define TT_UTIL_ERROR_H
 
 #include <tutti.h>
 

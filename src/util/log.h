@@ -1,6 +1,6 @@
 /* Messages on standard error. */
-#ifndef TT_LOG_H
-#define TT_LOG_H
+#ifndef TT_UTIL_LOG_H
+#define TT_UTIL_LOG_H
 
 #include "util/base.h"
 

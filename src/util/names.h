@@ -1,6 +1,6 @@
 /* Facts about the public enums. */
-#ifndef TT_NAMES_H
-#define TT_NAMES_H
+#ifndef TT_UTIL_NAMES_H
+#define TT_UTIL_NAMES_H
 
 #include <tutti.h>
 

@@ -1,6 +1,6 @@
 /* Numbers as people type them. Each parser takes the whole text or fails, in any locale. */
-#ifndef TT_PARSE_H
-#define TT_PARSE_H
+#ifndef TT_UTIL_PARSE_H
+#define TT_UTIL_PARSE_H
 
 #include "util/base.h"
 

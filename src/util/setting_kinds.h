@@ -1,6 +1,6 @@
 /* How each kind of setting is read and shown. */
-#ifndef TT_SETTING_KINDS_H
-#define TT_SETTING_KINDS_H
+#ifndef TT_UTIL_SETTING_KINDS_H
+#define TT_UTIL_SETTING_KINDS_H
 
 #include "util/settings.h"
 

@@ -1,6 +1,6 @@
 /* Every TUTTI_* setting: one table parses, documents and prints them. */
-#ifndef TT_SETTINGS_H
-#define TT_SETTINGS_H
+#ifndef TT_UTIL_SETTINGS_H
+#define TT_UTIL_SETTINGS_H
 
 #include "util/error.h"
 

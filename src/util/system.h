@@ -1,6 +1,6 @@
 /* Clock, randomness and threads. */
-#ifndef TT_SYSTEM_H
-#define TT_SYSTEM_H
+#ifndef TT_UTIL_SYSTEM_H
+#define TT_UTIL_SYSTEM_H
 
 #include <pthread.h>
 #include <time.h>

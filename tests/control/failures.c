@@ -261,17 +261,17 @@ static uint64_t shrink_until_sound(member_t **member, int old_rank)
 static bool stops_before_founding;
 
 // NOLINTBEGIN(bugprone-reserved-identifier)
-tutti_status_t __real_tt_control_found(tt_control_t *control, uint64_t deaf_place);
-tutti_status_t __wrap_tt_control_found(tt_control_t *control, uint64_t deaf_place);
+tutti_status_t __real_tt_control_connect(tt_control_t *control, uint64_t root_netns);
+tutti_status_t __wrap_tt_control_connect(tt_control_t *control, uint64_t root_netns);
 
-tutti_status_t __wrap_tt_control_found(tt_control_t *control, uint64_t deaf_place)
+tutti_status_t __wrap_tt_control_connect(tt_control_t *control, uint64_t root_netns)
 {
     if (stops_before_founding) {
         stops_before_founding = false;
         sleep_seconds(0.1); /* the control thread passes this rank's acceptance on */
         raise(SIGSTOP);
     }
-    return __real_tt_control_found(control, deaf_place);
+    return __real_tt_control_connect(control, root_netns);
 }
 // NOLINTEND(bugprone-reserved-identifier)
 

@@ -2,7 +2,7 @@
  * messages that are decoded and then handled by a control plane with no sockets. */
 #include <string.h>
 
-#include "control/meet/meeting.h"
+#include "control/join.h"
 
 #define RANKS 11
 
@@ -11,32 +11,32 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes);
 static void feed_stream(tt_connection_state_t state, const uint8_t *data, size_t bytes)
 {
     tt_connection_t connection = {.state = state, .fd = -1};
-    tt_message_t message;
+    tt_control_message_t message;
 
     tt_connection_queue(&connection, data, bytes);
     connection.in = connection.out;
     connection.out = (tt_byte_queue_t){0};
     tt_handshake_advance(&connection);
-    while (tt_message_receive(&connection, RANKS, &message))
+    while (tt_control_message_receive(&connection, RANKS, &message))
         continue;
     tt_connection_close(&connection);
 }
 
-static void handle(tt_control_t *control, const tt_message_t *message)
+static void handle(tt_control_t *control, const tt_control_message_t *message)
 {
-    static tt_terms_t terms;
+    static tt_config_t config;
     tt_neighbour_t sender = {.rank = 0};
     tt_text_t text = {0};
 
-    if (!terms.length)
-        tt_state_terms(&control->options, RANKS, &terms);
-    if (message->type == TT_KNOCK)
-        tt_terms_differ(&terms, message, &text);
+    if (!config.length)
+        tt_config_describe(&control->options, RANKS, &config);
+    if (message->type == TT_JOIN_REQUEST)
+        tt_configs_differ(&config, message, &text);
     tt_dispatch(control, &sender, message);
     control->clock += 0.3;
-    tt_tend_comparison(control);
-    tt_tend_shrink(control);
-    tt_tend_news(control);
+    tt_poll_comparison(control);
+    tt_poll_shrink(control);
+    tt_poll_update(control);
 }
 
 /* Each message is a type, a length in two bytes, and a body that is padded with zeros. */
@@ -46,7 +46,7 @@ static void feed_messages(const uint8_t *data, size_t bytes)
     static tt_watch_t watch;
     static uint8_t body[2048];
     tt_control_t *control;
-    tt_message_t message;
+    tt_control_message_t message;
 
     watch.failed_from = 0;
     while (watch.journal.started < 5)
@@ -63,7 +63,7 @@ static void feed_messages(const uint8_t *data, size_t bytes)
         memset(start, 0, frame.bytes);
         memcpy(start, data + 4, given);
         frame.body = start;
-        if (tt_message_decode(&frame, RANKS, &message))
+        if (tt_control_message_decode(&frame, RANKS, &message))
             handle(control, &message);
         data += 4 + given;
         bytes -= 4 + given;

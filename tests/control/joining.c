@@ -1,4 +1,4 @@
-/* Meetings that fail, and name the rank at fault. */
+/* Bootstraps that fail, and name the rank at fault. */
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "control/member.h"
-#include "control/net/address.h"
-#include "control/net/descriptor.h"
+#include "net/address.h"
+#include "net/descriptor.h"
 #include "util/parse.h"
 
 static void expect(const tutti_comm_params_t *params, tutti_status_t status, const char *words)
@@ -142,7 +142,7 @@ static void die_while_joining(const tutti_comm_params_t *params, void *argument)
     pthread_join(watcher, NULL);
 }
 
-static void a_death_ends_the_meeting(void)
+static void a_death_ends_the_bootstrap(void)
 {
     for (int victim = 0; victim < 4; victim += 3) {
         plot_t *plot = shared_memory(sizeof *plot);
@@ -232,6 +232,6 @@ static void bad_params_are_refused_and_no_file_is_harmed(void)
 
 TEST_MAIN(TEST(a_disagreement_names_the_rank_and_both_values), TEST(two_processes_claim_rank_zero),
           TEST(a_rank_that_declines_gives_its_reason), TEST(a_wrong_interface_fails_every_rank),
-          TEST(a_death_ends_the_meeting), TEST(a_rank_that_never_comes_is_named),
+          TEST(a_death_ends_the_bootstrap), TEST(a_rank_that_never_comes_is_named),
           TEST(a_port_in_use_is_an_error_everywhere),
           TEST(bad_params_are_refused_and_no_file_is_harmed))

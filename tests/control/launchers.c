@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "control/meet/launcher.h"
+#include "bootstrap/launcher.h"
 #include "control/member.h"
 
 #define NOT_FOUND 127
@@ -102,7 +102,7 @@ static void play_launcher(const tutti_comm_params_t *params, void *argument)
     meet_twice(3);
 }
 
-static void jobs_find_their_own_meeting_point(void)
+static void jobs_find_their_own_bootstrap_point(void)
 {
     const char *torchrun[] = {"RANK", "TORCHELASTIC_RESTART_COUNT"};
     const char *srun[] = {"SLURM_PROCID", "SLURM_JOB_ID"};
@@ -190,7 +190,7 @@ int main(int argc, char **argv)
     const test_t tests[] = {TEST(open_mpi_starts_a_job),
                             TEST(mpich_starts_a_job),
                             TEST(torchrun_starts_a_job),
-                            TEST(jobs_find_their_own_meeting_point),
+                            TEST(jobs_find_their_own_bootstrap_point),
                             TEST(an_unusable_launcher_is_an_error),
                             TEST(slurm_host_lists_are_read)};
 

@@ -15,7 +15,7 @@ tests_control_diagnosis_LDADD = $(control_ldadd)
 tests_control_strangers_LDADD = $(control_ldadd)
 tests_control_resources_LDADD = $(control_ldadd)
 tests_control_launchers_LDADD = $(control_ldadd)
-tests_control_failures_LDFLAGS = -Wl,--wrap=tt_control_found
+tests_control_failures_LDFLAGS = -Wl,--wrap=tt_control_connect
 tests_control_resources_LDFLAGS = $(scarcity_ldflags)
 
 # libFuzzer needs clang, whatever compiler builds the rest.
@@ -29,6 +29,6 @@ check-fuzz:
 	$(MKDIR_P) tests/control
 	$(FUZZ_CC) -std=c11 -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -I. \
 		$(AM_CPPFLAGS) $(srcdir)/tests/control/fuzz.c $(srcdir)/src/util/*.c \
-		$(srcdir)/src/control/*.c $(srcdir)/src/control/*/*.c $(CONTROL_LIBS) -lm \
+		$(srcdir)/src/control/*.c $(srcdir)/src/net/*.c $(srcdir)/src/bootstrap/*.c $(CONTROL_LIBS) -lm \
 		-o tests/control/fuzz
 	tests/control/fuzz -max_total_time=$(FUZZ_SECONDS) -verbosity=0 -print_final_stats=1

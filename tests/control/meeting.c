@@ -1,4 +1,4 @@
-/* Meetings that succeed. */
+/* Bootstraps that succeed. */
 #include <limits.h>
 #include <sched.h>
 #include <signal.h>
@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "control/member.h"
-#include "control/net/address.h"
-#include "control/net/descriptor.h"
+#include "net/address.h"
+#include "net/descriptor.h"
 
 static void meet(const tutti_comm_params_t *params, void *address)
 {

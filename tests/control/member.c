@@ -6,8 +6,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "control/net/address.h"
-#include "control/net/descriptor.h"
+#include "net/address.h"
+#include "net/descriptor.h"
 
 #define PATIENCE_SECONDS 30
 

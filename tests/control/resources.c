@@ -55,7 +55,7 @@ static void lose_one_allocation(const tutti_comm_params_t *params, void *argumen
     for (size_t i = 0; i < TT_COUNT(members); i++)
         free_member(members[i]);
     CHECK(count_entries("/proc/self/fd") == descriptors);
-    /* Exiting is slow under a sanitizer, and would hold up the pairs that are still meeting. */
+    /* Exiting is slow under a sanitizer, and would hold up the pairs that are still bootstrap. */
     trials->ready++;
     await_count(&trials->ready, 2 * params->size);
 }

@@ -6,24 +6,24 @@
 
 #include "control/member.h"
 #include "control/message.h"
-#include "control/net/lobby.h"
+#include "net/acceptor.h"
 
-#define STRAYS (2 * TT_LOBBY_SEATS)
+#define STRAYS (2 * TT_ACCEPTOR_CAPACITY)
 
 typedef struct {
     tt_address_t address;
     char text[32];
-} door_t;
+} root_address_t;
 
-static door_t choose_door(void)
+static root_address_t choose_root(void)
 {
-    door_t door = {.address.port = free_port()};
+    root_address_t root = {.address.port = free_port()};
     tt_ip_list_t loopback;
 
     CHECK_OK(tt_resolve("127.0.0.1", &loopback));
-    door.address.ip = loopback.ips[0];
-    snprintf(door.text, sizeof door.text, "127.0.0.1:%d", door.address.port);
-    return door;
+    root.address.ip = loopback.ips[0];
+    snprintf(root.text, sizeof root.text, "127.0.0.1:%d", root.address.port);
+    return root;
 }
 
 static void step(tt_connection_t *connection)
@@ -37,13 +37,13 @@ static void step(tt_connection_t *connection)
 }
 
 /* Waits until rank 0 listens. */
-static tt_connection_state_t shake_hands(tt_connection_t *connection, const door_t *door,
-                                         tt_pass_t pass)
+static tt_connection_state_t shake_hands(tt_connection_t *connection, const root_address_t *root,
+                                         tt_auth_t auth)
 {
     do {
         tt_connection_close(connection);
         sleep_seconds(0.002);
-        tt_connection_dial(connection, &door->address, &pass, 1);
+        tt_connection_dial(connection, &root->address, &auth, 1);
         while (connection->state < TT_CONNECTION_OPEN)
             step(connection);
     } while (connection->state == TT_CONNECTION_REFUSED || connection->state == TT_CONNECTION_LOST);
@@ -58,19 +58,19 @@ static void expect_hang_up(tt_connection_t *connection, tt_frame_header_t header
     CHECK(connection->state == TT_CONNECTION_LOST);
 }
 
-static void try_bad_passes_and_frames(const door_t *door, const tutti_comm_params_t *params)
+static void try_bad_passes_and_frames(const root_address_t *root, const tutti_comm_params_t *params)
 {
-    static const tt_frame_header_t headers[] = {{TT_PROTOCOL_VERSION, TT_KNOCK, UINT32_MAX},
+    static const tt_frame_header_t headers[] = {{TT_PROTOCOL_VERSION, TT_JOIN_REQUEST, UINT32_MAX},
                                                 {TT_PROTOCOL_VERSION + 1, TT_PING, 0},
                                                 {TT_PROTOCOL_VERSION, TT_MESSAGE_TYPES, 0},
-                                                {TT_PROTOCOL_VERSION, TT_KNOCK, 0}};
+                                                {TT_PROTOCOL_VERSION, TT_JOIN_REQUEST, 0}};
     tt_connection_t connection = {0};
 
-    CHECK(shake_hands(&connection, door, tt_pass_make("", "")) == TT_CONNECTION_OTHER_SECRET);
-    CHECK(shake_hands(&connection, door, tt_pass_make("next", "sesame")) ==
+    CHECK(shake_hands(&connection, root, tt_auth_make("", "")) == TT_CONNECTION_OTHER_SECRET);
+    CHECK(shake_hands(&connection, root, tt_auth_make("next", "sesame")) ==
           TT_CONNECTION_OTHER_JOB);
     for (size_t i = 0; i < TT_COUNT(headers); i++) {
-        CHECK(shake_hands(&connection, door, tt_pass_make("", "sesame")) == TT_CONNECTION_OPEN);
+        CHECK(shake_hands(&connection, root, tt_auth_make("", "sesame")) == TT_CONNECTION_OPEN);
         expect_hang_up(&connection, headers[i]);
     }
     tt_connection_close(&connection);
@@ -87,17 +87,17 @@ static void meet_among_strays(const tutti_comm_params_t *params, void *argument)
 {
     static const char noise[4096] = "GET / HTTP/1.1\r\n";
     tutti_comm_params_t own = *params;
-    const door_t *door = argument;
+    const root_address_t *root = argument;
     int strays[STRAYS];
 
-    own.address = door->text;
+    own.address = root->text;
     if (own.rank == 0) {
         leave(join(&own));
         return;
     }
-    try_bad_passes_and_frames(door, &own);
+    try_bad_passes_and_frames(root, &own);
     for (int i = 0; i < STRAYS; i++) {
-        strays[i] = tt_connect(&door->address);
+        strays[i] = tt_connect(&root->address);
         CHECK(strays[i] >= 0);
         if (i % 8 == 0)
             send(strays[i], noise, i % 16 ? 3 : sizeof noise, MSG_NOSIGNAL);
@@ -109,33 +109,33 @@ static void meet_among_strays(const tutti_comm_params_t *params, void *argument)
 
 static void only_members_get_in(void)
 {
-    door_t door = choose_door();
+    root_address_t root = choose_root();
 
-    run_ranks((job_t){.size = 2, .env = "TUTTI_SECRET=sesame", .argument = &door, .seconds = 60},
+    run_ranks((job_t){.size = 2, .env = "TUTTI_SECRET=sesame", .argument = &root, .seconds = 60},
               meet_among_strays);
 }
 
 /* It knows the job's id, which is public, and claims that any answer was right. */
 static void pose_as_rank_zero(const tutti_comm_params_t *params, void *argument)
 {
-    door_t *door = argument;
+    root_address_t *root = argument;
 
     if (params->rank == 1) {
         tt_connection_t connection = {0};
 
-        CHECK(shake_hands(&connection, door, tt_pass_make("", "sesame")) ==
+        CHECK(shake_hands(&connection, root, tt_auth_make("", "sesame")) ==
               TT_CONNECTION_OTHER_SECRET);
         tt_connection_close(&connection);
         return;
     }
 
-    tt_pass_t pass = tt_pass_make("", "barley");
-    int listener = tt_listen(&door->address);
+    tt_auth_t auth = tt_auth_make("", "barley");
+    int listener = tt_listen(&root->address);
     tt_connection_t connection;
-    const uint8_t forged[TT_KEY_BYTES] = {1};
+    const uint8_t forged[TT_AUTH_KEY_BYTES] = {1};
 
     CHECK(poll(&(struct pollfd){.fd = listener, .events = POLLIN}, 1, -1) == 1);
-    tt_connection_adopt(&connection, tt_open_accepted(listener), &pass);
+    tt_connection_adopt(&connection, tt_open_accepted(listener), &auth);
     tt_connection_queue(&connection, forged, sizeof forged);
     while (!tt_connection_has_ended(&connection))
         step(&connection);
@@ -145,19 +145,19 @@ static void pose_as_rank_zero(const tutti_comm_params_t *params, void *argument)
 
 static void a_listener_must_prove_itself_too(void)
 {
-    door_t door = choose_door();
+    root_address_t root = choose_root();
 
-    run_ranks((job_t){.size = 2, .argument = &door, .seconds = 60}, pose_as_rank_zero);
+    run_ranks((job_t){.size = 2, .argument = &root, .seconds = 60}, pose_as_rank_zero);
 }
 
-static void knock_as_another_version(const tutti_comm_params_t *params, void *argument)
+static void request_as_another_version(const tutti_comm_params_t *params, void *argument)
 {
-    static const char terms[] = "version=99.0.0";
-    const door_t *door = argument;
+    static const char config[] = "version=99.0.0";
+    const root_address_t *root = argument;
     tt_connection_t connection = {0};
 
     if (params->rank == 0) {
-        tutti_comm_params_t own = {.size = 2, .address = door->text};
+        tutti_comm_params_t own = {.size = 2, .address = root->text};
         member_t *member = new_member(&own);
 
         CHECK_ERROR(try_join(member, &own), TUTTI_ERR_MISMATCH,
@@ -165,10 +165,10 @@ static void knock_as_another_version(const tutti_comm_params_t *params, void *ar
         free_member(member);
         return;
     }
-    CHECK(shake_hands(&connection, door, tt_pass_make("", "")) == TT_CONNECTION_OPEN);
-    tt_message_send(&connection, TT_KNOCK,
-                    &(tt_knock_t){.rank = 1, .size = 2, .card.host_name = "future"}, terms,
-                    sizeof terms);
+    CHECK(shake_hands(&connection, root, tt_auth_make("", "")) == TT_CONNECTION_OPEN);
+    tt_control_message_send(&connection, TT_JOIN_REQUEST,
+                            &(tt_join_request_t){.rank = 1, .size = 2, .proc.host_name = "future"},
+                            config, sizeof config);
     while (connection.state == TT_CONNECTION_OPEN)
         step(&connection);
     tt_connection_close(&connection);
@@ -176,9 +176,9 @@ static void knock_as_another_version(const tutti_comm_params_t *params, void *ar
 
 static void another_version_is_named(void)
 {
-    door_t door = choose_door();
+    root_address_t root = choose_root();
 
-    run_ranks((job_t){.size = 2, .argument = &door, .seconds = 60}, knock_as_another_version);
+    run_ranks((job_t){.size = 2, .argument = &root, .seconds = 60}, request_as_another_version);
 }
 
 TEST_MAIN(TEST(another_version_is_named), TEST(only_members_get_in),

@@ -4,11 +4,11 @@
 
 #include "api/comm.h"
 #include "faults/scene.h"
-#include "ucx_transport/mail.h"
+#include "ucx_transport/ucp/am.h"
 
 #define PATIENCE 3
 
-typedef enum { IN_MEETING, IN_COLLECTIVE, IN_WINDOW, IN_HCCL_THREAD, WAITS } wait_t;
+typedef enum { IN_BOOTSTRAP, IN_COLLECTIVE, IN_WINDOW, IN_HCCL_THREAD, WAITS } wait_t;
 
 /* Rank 2 stands outside the job. It suspends the other two for longer than they would wait, and
  * lets rank 1 come only afterwards. */
@@ -64,11 +64,11 @@ static void wait_through_a_suspension(const tutti_comm_params_t *params, scene_t
         wait_in_hccl_thread(&own, scene);
         return;
     }
-    if (wait == IN_MEETING)
+    if (wait == IN_BOOTSTRAP)
         hold_back(scene, own.rank == 1);
     tutti_comm_t *comm = join(&own);
     CHECK_OK(tutti_window_create(comm, NULL, 0, 1, &window));
-    if (wait != IN_MEETING)
+    if (wait != IN_BOOTSTRAP)
         hold_back(scene, own.rank == 1);
     if (wait == IN_WINDOW)
         CHECK_OK(own.rank == 0 ? tutti_window_wait(window, 0, PATIENCE, NULL)
@@ -92,16 +92,16 @@ static void a_suspension_counts_towards_no_timeout(void)
 static bool dies_before_founding;
 
 // NOLINTBEGIN(bugprone-reserved-identifier)
-tutti_status_t __real_tt_control_found(tt_control_t *control, uint64_t deaf_place);
-tutti_status_t __wrap_tt_control_found(tt_control_t *control, uint64_t deaf_place);
+tutti_status_t __real_tt_control_connect(tt_control_t *control, uint64_t root_netns);
+tutti_status_t __wrap_tt_control_connect(tt_control_t *control, uint64_t root_netns);
 
-tutti_status_t __wrap_tt_control_found(tt_control_t *control, uint64_t deaf_place)
+tutti_status_t __wrap_tt_control_connect(tt_control_t *control, uint64_t root_netns)
 {
     if (dies_before_founding) {
         sleep_seconds(0.2); /* the others get to the same point */
         raise(SIGKILL);
     }
-    return __real_tt_control_found(control, deaf_place);
+    return __real_tt_control_connect(control, root_netns);
 }
 // NOLINTEND(bugprone-reserved-identifier)
 
@@ -145,7 +145,7 @@ static void answer_a_peer_that_has_gone(const tutti_comm_params_t *params, scene
     gate_await(&scene->gate, 2);
     for (int turn = 0; turn < *(int *)scene->argument; turn++)
         tt_transport_progress(comm->engine.transport, true);
-    CHECK_OK(tt_mail_post(comm->engine.transport, 0, 0, data, 8));
+    CHECK_OK(tt_am_post(comm->engine.transport, 0, 0, data, 8));
     tt_engine_leave(&comm->engine);
     CHECK_ERROR(tutti_barrier(comm, NULL), TUTTI_ERR_ABORTED, "rank 0");
     CHECK_OK(tutti_comm_destroy(comm));

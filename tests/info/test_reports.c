@@ -30,8 +30,8 @@ static void start_healthy(void)
 {
     host = (info_host_t){
         .kernel_devices = 1,
-        .offers = {{"tcp", "lo"}, {"rc_verbs", "mlx5_0:1"}, {"tcp", "ib0"}},
-        .offer_count = 3,
+        .resources = {{"tcp", "lo"}, {"rc_verbs", "mlx5_0:1"}, {"tcp", "ib0"}},
+        .resource_count = 3,
         .ucx_version = "1.13.1",
         .lockable_bytes = INFO_UNLIMITED,
         .shm_free_bytes = 1024 * TT_MIB,
@@ -92,7 +92,7 @@ static void a_port_that_is_down_is_a_problem_unless_another_is_up(void)
 static void missing_software_is_told_from_missing_hardware(void)
 {
     start_healthy();
-    host.offer_count = 1;
+    host.resource_count = 1;
     CU_ASSERT(finds(1, "built with verbs"));
     host.port_count = 0;
     CU_ASSERT(finds(1, "ibverbs-providers"));

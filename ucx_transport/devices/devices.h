@@ -1,6 +1,6 @@
 /* What this host offers: RDMA ports and their distance from the calling thread. */
-#ifndef TT_DEVICES_H
-#define TT_DEVICES_H
+#ifndef TT_TRANSPORT_DEVICES_DEVICES_H
+#define TT_TRANSPORT_DEVICES_DEVICES_H
 
 #include "ucx_transport/devices/ports.h"
 #include "util/error.h"

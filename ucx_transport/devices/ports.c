@@ -12,13 +12,13 @@
 static double port_rate(const struct ibv_port_attr *attributes)
 {
     static const double lanes[] = {1, 4, 8, 12, 2};
-    static const double lane_gigabits[] = {2.5, 5, 10, 10, 14, 25, 50, 100};
+    static const double fragment_gigabits[] = {2.5, 5, 10, 10, 14, 25, 50, 100};
 
     if (!attributes->active_width || !attributes->active_speed)
         return 0;
     size_t width = (size_t)__builtin_ctz(attributes->active_width);
     size_t speed = (size_t)__builtin_ctz(attributes->active_speed);
-    return width < TT_COUNT(lanes) ? lanes[width] * lane_gigabits[speed] * 1e9 / 8 : 0;
+    return width < TT_COUNT(lanes) ? lanes[width] * fragment_gigabits[speed] * 1e9 / 8 : 0;
 }
 
 static const char *port_state(enum ibv_port_state state)

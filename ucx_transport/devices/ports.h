@@ -1,6 +1,6 @@
 /* The RDMA ports of this host, as libibverbs and hwloc describe them. */
-#ifndef TT_PORTS_H
-#define TT_PORTS_H
+#ifndef TT_TRANSPORT_DEVICES_PORTS_H
+#define TT_TRANSPORT_DEVICES_PORTS_H
 
 #include "util/base.h"
 

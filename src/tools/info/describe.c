@@ -73,23 +73,23 @@ static void describe_ports(const info_host_t *host, FILE *out)
 
 static bool same_transport(const info_host_t *host, size_t a, size_t b)
 {
-    return strcmp(host->offers[a].transport, host->offers[b].transport) == 0;
+    return strcmp(host->resources[a].transport, host->resources[b].transport) == 0;
 }
 
-static void describe_offers(const info_host_t *host, FILE *out)
+static void describe_resources(const info_host_t *host, FILE *out)
 {
     fprintf(out, "\nTransports and devices that UCX %s offers\n", host->ucx_version);
-    for (size_t i = 0; i < host->offer_count; i++) {
+    for (size_t i = 0; i < host->resource_count; i++) {
         size_t first = 0;
 
         while (!same_transport(host, first, i))
             first++;
         if (first < i)
             continue;
-        fprintf(out, "  %-16s", host->offers[i].transport);
-        for (size_t j = i; j < host->offer_count; j++)
+        fprintf(out, "  %-16s", host->resources[i].transport);
+        for (size_t j = i; j < host->resource_count; j++)
             if (same_transport(host, i, j))
-                fprintf(out, " %s", host->offers[j].device);
+                fprintf(out, " %s", host->resources[j].device);
         fputc('\n', out);
     }
 }
@@ -128,7 +128,7 @@ void info_describe(const info_host_t *host, FILE *out)
     fprintf(out, "Lockable memory: %s\n", info_bytes(host->lockable_bytes).text);
     fprintf(out, "Free in /dev/shm: %s\n", info_bytes(host->shm_free_bytes).text);
     describe_ports(host, out);
-    describe_offers(host, out);
+    describe_resources(host, out);
     describe_ucx_variables(out);
     describe_settings(host, out);
 }

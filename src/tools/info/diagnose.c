@@ -33,8 +33,8 @@ TT_PRINTF(3, 4) static void say(diagnosis_t *diagnosis, verdict_t verdict, const
 
 static bool is_offered(const info_host_t *host, const char *device)
 {
-    for (size_t i = 0; i < host->offer_count; i++)
-        if (strcmp(host->offers[i].device, device) == 0)
+    for (size_t i = 0; i < host->resource_count; i++)
+        if (strcmp(host->resources[i].device, device) == 0)
             return true;
     return false;
 }

@@ -56,7 +56,7 @@ void info_gather(info_host_t *host)
 
     host->port_count = tt_ports_list(host->ports, TT_COUNT(host->ports));
     host->kernel_devices = count_kernel_devices();
-    host->offer_count = tt_offers_list(host->offers, TT_COUNT(host->offers));
+    host->resource_count = tt_resources_list(host->resources, TT_COUNT(host->resources));
     host->ucx_version = tt_ucx_version();
     host->lockable_bytes = lockable_bytes();
     host->shm_free_bytes = shm_free_bytes();

@@ -1,11 +1,11 @@
 /* tutti-info gathers facts about the host, and then describes or diagnoses them. */
-#ifndef INFO_H
-#define INFO_H
+#ifndef TT_TOOLS_INFO_INFO_H
+#define TT_TOOLS_INFO_INFO_H
 
 #include <stdio.h>
 
-#include "ucx_transport/devices/offers.h"
 #include "ucx_transport/devices/ports.h"
+#include "ucx_transport/devices/resources.h"
 #include "util/settings.h"
 
 #define INFO_UNLIMITED SIZE_MAX
@@ -14,8 +14,8 @@ typedef struct {
     tt_port_t ports[TT_MAX_PORTS];
     size_t port_count;
     size_t kernel_devices; /* RDMA devices in sysfs, whether or not libibverbs can use them */
-    tt_offer_t offers[TT_MAX_OFFERS];
-    size_t offer_count;
+    tt_resource_t resources[TT_MAX_RESOURCES];
+    size_t resource_count;
     const char *ucx_version;
     size_t lockable_bytes; /* or INFO_UNLIMITED */
     size_t shm_free_bytes; /* or INFO_UNLIMITED; 0 if /dev/shm cannot be written */

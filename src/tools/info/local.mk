@@ -1,7 +1,7 @@
 bin_PROGRAMS += tutti-info
 info_reports = src/tools/info/info.h src/tools/info/describe.c src/tools/info/diagnose.c
 tutti_info_SOURCES = $(info_reports) src/tools/info/gather.c src/tools/info/main.c \
-	ucx_transport/devices/offers.c ucx_transport/devices/offers.h
+	ucx_transport/devices/resources.c ucx_transport/devices/resources.h
 tutti_info_LDADD = libcore.la
 dist_man_MANS += src/tools/info/tutti-info.1
 

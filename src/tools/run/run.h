@@ -1,8 +1,8 @@
 /* tutti-run is two processes. The one that the user starts relays output and signals. Its child,
  * the supervisor, starts the ranks and watches them. Each cleans up if the other is killed, and a
  * reader that stalls the output cannot keep the supervisor from ending the job. */
-#ifndef TT_RUN_H
-#define TT_RUN_H
+#ifndef TT_TOOLS_RUN_RUN_H
+#define TT_TOOLS_RUN_RUN_H
 
 #include <sched.h>
 #include <signal.h>

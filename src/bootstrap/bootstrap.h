@@ -1,0 +1,36 @@
+/* How ranks find each other: rank 0 listens at the root address, and the others connect to it. What
+ * they then say is the control plane's business; see control/join.h. */
+#ifndef TT_BOOTSTRAP_BOOTSTRAP_H
+#define TT_BOOTSTRAP_BOOTSTRAP_H
+
+#include "bootstrap/root.h"
+#include "net/acceptor.h"
+#include "util/log.h"
+
+/* Times are tt_run_time() values. */
+typedef struct {
+    tt_root_t root;
+    tt_identity_t identity;
+    const tt_settings_t *settings;
+    tt_log_t log;
+    double began_at;
+    double deadline;
+} tt_bootstrap_t;
+
+/* Rank 0's listening sockets, and its locked file if the root address is a path. */
+typedef struct {
+    tt_acceptor_t acceptor;
+    int file;
+    bool has_tcp;
+} tt_root_listener_t;
+
+/* *taken says that it failed because another process listens there. */
+tutti_status_t tt_root_listen(tt_bootstrap_t *bootstrap, tt_root_listener_t *listener, bool *taken);
+tutti_status_t tt_root_listen_on_tcp_if_due(tt_bootstrap_t *bootstrap,
+                                            tt_root_listener_t *listener);
+void tt_root_stop_listening(const tt_bootstrap_t *bootstrap, tt_root_listener_t *listener);
+
+/* Gives an open connection to rank 0, or an error at the deadline. */
+tutti_status_t tt_connect_to_root(tt_bootstrap_t *bootstrap, tt_connection_t *connection);
+
+#endif

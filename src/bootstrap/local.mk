@@ -1,0 +1,12 @@
+libcore_la_SOURCES += \
+	src/bootstrap/bootstrap.h \
+	src/bootstrap/connect.c \
+	src/bootstrap/file.c \
+	src/bootstrap/launcher.c src/bootstrap/launcher.h \
+	src/bootstrap/listener.c \
+	src/bootstrap/pmi.c \
+	src/bootstrap/pmix.c \
+	src/bootstrap/root.c src/bootstrap/root.h \
+	src/bootstrap/unique_id.c
+
+dist_doc_DATA += docs/launching.md

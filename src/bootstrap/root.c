@@ -1,0 +1,195 @@
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "bootstrap/launcher.h"
+#include "util/system.h"
+
+/* Debian resolves a host's own name to 127.0.1.1, where other hosts would not find it. */
+static bool is_own_name_on_loopback(const char *host, const tt_ip_list_t *ips)
+{
+    size_t length = strcspn(host, ".");
+    tt_identity_t identity;
+
+    tt_identify(&identity);
+    return tt_ip_is_loopback(&ips->ips[0]) && strncasecmp(host, "localhost", length) != 0 &&
+           length == strcspn(identity.name, ".") && strncasecmp(host, identity.name, length) == 0;
+}
+
+static tutti_status_t at_address(const char *address, const tt_launcher_t *launcher,
+                                 const tt_settings_t *settings, tt_root_t *root)
+{
+    char host[256];
+
+    if (strlen(address) >= TT_TEXT_BYTES)
+        return tt_fail(TUTTI_ERR_INVALID, "the address has %zu bytes; at most %d are allowed",
+                       strlen(address), TT_TEXT_BYTES - 1);
+    if (strchr(address, '/'))
+        return root->size == 1 ? TUTTI_OK : tt_name_bootstrap_file(address, root);
+    TT_TRY(tt_split_address(address, host, sizeof host, &root->port));
+    if (root->size == 1)
+        return TUTTI_OK;
+    TT_TRY(tt_resolve(host, &root->ips));
+    root->auth = tt_auth_make(launcher->job, settings->secret);
+    root->port_count = 1;
+    root->tcp = TT_TCP_AT_ONCE;
+    root->is_exact = launcher->on_one_host || !is_own_name_on_loopback(host, &root->ips);
+    snprintf(root->text, sizeof root->text, "%s", address);
+    return TUTTI_OK;
+}
+
+static tutti_status_t at_unique_id(const tt_unique_id_t *unique_id, tt_tcp_t tcp, tt_root_t *root)
+{
+    if (!tt_unique_id_is_valid(unique_id))
+        return tt_fail(TUTTI_ERR_PEER_FAILED, "rank 0 could not prepare the meeting");
+    tt_accept_unique_id(unique_id, root);
+    root->tcp = tcp;
+    snprintf(root->text, sizeof root->text, "its socket or TCP port %d", root->port);
+    return TUTTI_OK;
+}
+
+static tutti_status_t at_id(const tutti_id_t *id, tt_root_t *root)
+{
+    tt_unique_id_t unique_id;
+    tt_identity_t identity;
+
+    memcpy(&unique_id, id, sizeof unique_id);
+    if (!tt_unique_id_is_valid(&unique_id))
+        return tt_fail(TUTTI_ERR_INVALID, "params.id does not come from tutti_id_create");
+    tt_identify(&identity);
+    if (root->rank == 0 && identity.netns != unique_id.netns)
+        return tt_fail(TUTTI_ERR_INVALID,
+                       "params.id was made on another host; rank 0 must be the one to make it");
+    return at_unique_id(&unique_id, TT_TCP_SOON, root);
+}
+
+/* A rank 0 that cannot make a unique id still takes part, so that the others hear of it. */
+static tutti_status_t through_allgather(const tutti_comm_params_t *params,
+                                        const tt_settings_t *settings, tt_root_t *root)
+{
+    tt_unique_id_t *all = malloc((size_t)root->size * sizeof *all);
+    tt_unique_id_t mine = {0};
+    tutti_status_t status = TUTTI_OK;
+    tt_tcp_t tcp = TT_TCP_NEVER;
+    tt_identity_t identity;
+
+    if (!all)
+        return tt_no_memory("the meeting");
+    tt_identify(&identity);
+    mine.netns = identity.netns;
+    if (root->rank == 0)
+        status = tt_make_unique_id(settings->interface, &mine);
+
+    int error = params->allgather(&mine, all, sizeof mine, params->allgather_context);
+    if (error)
+        status = tt_fail(TUTTI_ERR_SYSTEM, "params.allgather returned %d", error);
+    for (int rank = 0; status == TUTTI_OK && rank < root->size; rank++)
+        if (all[rank].netns != identity.netns)
+            tcp = TT_TCP_AT_ONCE;
+    if (status == TUTTI_OK)
+        status = at_unique_id(&all[0], tcp, root);
+    free(all);
+    return status;
+}
+
+/* The launcher is asked once. Every later bootstrap of the job reuses rank 0's unique id. */
+static tutti_status_t through_launcher(const tt_launcher_t *launcher, const tt_settings_t *settings,
+                                       tt_root_t *root)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static tt_handout_t handout;
+    static char failure[TT_ERROR_BYTES];
+    static tutti_status_t status;
+    tt_identity_t identity;
+
+    pthread_mutex_lock(&lock);
+    if (handout.size == 0) {
+        tt_identify(&identity);
+        handout = (tt_handout_t){.rank = root->rank,
+                                 .size = root->size,
+                                 .timeout = settings->timeout,
+                                 .netns = identity.netns};
+        if (root->rank == 0)
+            status = tt_make_unique_id(settings->interface, &handout.unique_id);
+
+        tutti_status_t handed = launcher->hand_out(&handout);
+        status = handed == TUTTI_OK ? status : handed;
+        snprintf(failure, sizeof failure, "%s", tutti_last_error());
+    }
+    pthread_mutex_unlock(&lock);
+    if (status != TUTTI_OK)
+        return tt_fail(status, "%s", failure);
+    return at_unique_id(&handout.unique_id, handout.spans_hosts ? TT_TCP_AT_ONCE : TT_TCP_NEVER,
+                        root);
+}
+
+/* With no service to ask, ranks derive the bootstrap point from the job's id. */
+static tutti_status_t by_job_id(const tt_launcher_t *launcher, const tt_settings_t *settings,
+                                tt_root_t *root)
+{
+    root->auth = tt_auth_make(launcher->job, settings->secret);
+    if (launcher->on_one_host) {
+        root->local_name = root->auth.job | 1;
+        snprintf(root->text, sizeof root->text, "the socket of this %s job", launcher->name);
+        return TUTTI_OK;
+    }
+    if (!*launcher->root_host)
+        return tt_fail(TUTTI_ERR_UNSUPPORTED,
+                       "cannot meet through %s: %s; set TUTTI_ADDRESS to host:port of rank 0, or "
+                       "to a path on a shared file system",
+                       launcher->name, launcher->obstacle);
+    TT_TRY(tt_resolve(launcher->root_host, &root->ips));
+    root->port = TT_LOWEST_PORT + (int)(root->auth.job % (TT_PORT_SPAN - TT_DERIVED_PORTS));
+    root->port_count = TT_DERIVED_PORTS;
+    root->tcp = TT_TCP_AT_ONCE;
+    root->is_exact = tt_ip_is_loopback(&root->ips.ips[0]) &&
+                     !is_own_name_on_loopback(launcher->root_host, &root->ips);
+    snprintf(root->text, sizeof root->text, "%s, ports %d to %d", launcher->root_host, root->port,
+             root->port + TT_DERIVED_PORTS - 1);
+    return TUTTI_OK;
+}
+
+static tutti_status_t as_launched(const tutti_comm_params_t *params, const tt_settings_t *settings,
+                                  tt_root_t *root)
+{
+    tt_launcher_t launcher;
+
+    if (params->rank != 0 || params->size != 0)
+        return tt_fail(TUTTI_ERR_INVALID,
+                       "params has rank %d and size %d, but no address, id or allgather; to meet "
+                       "through the launcher, leave both 0",
+                       params->rank, params->size);
+    TT_TRY(tt_detect_launcher(settings, &launcher));
+    root->rank = launcher.rank;
+    root->size = launcher.size;
+    if (*settings->address)
+        return at_address(settings->address, &launcher, settings, root);
+    if (root->size == 1)
+        return TUTTI_OK;
+    return launcher.hand_out ? through_launcher(&launcher, settings, root)
+                             : by_job_id(&launcher, settings, root);
+}
+
+tutti_status_t tt_find_root(const tutti_comm_params_t *params, const tt_settings_t *settings,
+                            tt_root_t *root)
+{
+    int ways = (params->address != NULL) + (params->id != NULL) + (params->allgather != NULL);
+
+    *root = (tt_root_t){.rank = params->rank, .size = params->size};
+    if (ways > 1)
+        return tt_fail(TUTTI_ERR_INVALID, "params may have only one of address, id and allgather");
+    if (ways == 0)
+        return as_launched(params, settings, root);
+    if (params->size < 1 || params->size > TUTTI_MAX_RANKS)
+        return tt_fail(TUTTI_ERR_INVALID, "params.size %d is not valid; allowed: 1 to %d",
+                       params->size, TUTTI_MAX_RANKS);
+    if (params->rank < 0 || params->rank >= params->size)
+        return tt_fail(TUTTI_ERR_INVALID, "params.rank %d is not valid; allowed: 0 to %d",
+                       params->rank, params->size - 1);
+    if (params->address)
+        return at_address(params->address, &(tt_launcher_t){0}, settings, root);
+    if (params->id)
+        return at_id(params->id, root);
+    return root->size == 1 ? TUTTI_OK : through_allgather(params, settings, root);
+}

@@ -1,0 +1,374 @@
+/* Rank 0's side of the bootstrap. It serves a bounded number of clients at a time. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "control/join.h"
+
+#define SESSIONS 16
+#define CHILDREN 4
+#define PROCS_PER_MESSAGE 1024
+#define LOOK_SECONDS 0.01
+/* After a failure the listener stays open this long, to tell the ranks that have yet to come. */
+#define LINGER_SECONDS 2.0
+#define BRIEF_LINGER_SECONDS 0.5
+#define SESSION_SECONDS 30.0
+
+/* Ranks at rank 0's place form one tree and all others a second, so that the former need no TCP
+ * before it is known that the job spans hosts. Both have rank 0 in place 0. */
+typedef struct {
+    int *ranks;
+    int count;
+} tree_t;
+
+typedef struct {
+    tt_connection_t connection;
+    double since;
+    int rank; /* TT_NOBODY until it knocks */
+    int parent;
+    bool welcomed;
+} session_t;
+
+typedef struct {
+    tt_join_t *join;
+    uint64_t id;
+    tt_root_listener_t listener;
+    session_t sessions[SESSIONS];
+    tree_t trees[2];
+    uint8_t *arrived;
+    uint8_t *settled;
+    int settled_count;
+    int requests;
+    int largest_size;
+    bool warned;
+    tt_fault_t fault;
+    tutti_status_t own_status; /* if the fault is rank 0's own */
+    double shut_at;
+} server_t;
+
+static void fail(server_t *server, tt_fault_t fault)
+{
+    tt_control_t *control = server->join->control;
+    bool brief = fault.culprit_is_dead || fault.status == TUTTI_ERR_TIMEOUT;
+
+    if (server->fault.from)
+        return;
+    server->fault = fault;
+    server->shut_at = fmin(tt_run_time() + (brief ? BRIEF_LINGER_SECONDS : LINGER_SECONDS),
+                           server->join->bootstrap.deadline);
+    if (control) {
+        tt_control_lock(control);
+        tt_take_fault(control, &fault);
+        tt_control_unlock(control);
+    }
+}
+
+static void fail_to_join(server_t *server, int rank, const char *host, const char *why)
+{
+    fail(server, tt_make_fault(TUTTI_ERR_PEER_FAILED, 1, "rank %d on host %s could not join: %s",
+                               rank, host, why));
+}
+
+static void check_own(server_t *server, tutti_status_t status)
+{
+    if (status == TUTTI_OK || server->fault.from)
+        return;
+    server->own_status = status;
+    fail_to_join(server, 0, server->join->bootstrap.identity.name, tutti_last_error());
+}
+
+static void admit(server_t *server, session_t *session, const tt_join_request_t *request)
+{
+    tt_control_t *control = server->join->control;
+    bool remote = request->proc.netns != control->self.netns;
+    tree_t *tree = &server->trees[remote];
+    tt_proc_t proc = request->proc;
+
+    /* The address that it came from is one that works. */
+    if (remote && tt_ip_is_unknown(&proc.ip))
+        proc.ip = tt_peer_ip(session->connection.fd);
+    session->rank = request->rank;
+    session->parent = tree->ranks[(tree->count - 1) / CHILDREN];
+    tree->ranks[tree->count++] = request->rank;
+    tt_set_add(server->arrived, request->rank);
+    tt_control_lock(control);
+    control->procs[request->rank] = proc;
+
+    tutti_status_t status = remote ? tt_mesh_widen(control) : TUTTI_OK;
+    tt_control_unlock(control);
+    check_own(server, status);
+}
+
+static void answer_request(server_t *server, session_t *session,
+                           const tt_control_message_t *message)
+{
+    const tt_join_t *join = server->join;
+    const tt_join_request_t *request = &message->head.request;
+    tt_text_t text = {0};
+
+    session->rank = request->rank;
+    server->requests += request->last_bootstrap != server->id;
+    if (request->size > server->largest_size)
+        server->largest_size = request->size;
+    if (server->fault.from)
+        return;
+    if (request->declines)
+        fail_to_join(server, request->rank, request->proc.host_name, (const char *)message->tail);
+    else if (tt_configs_differ(&join->config, message, &text))
+        fail(server, tt_make_fault(TUTTI_ERR_MISMATCH, 1, "%s", text.text));
+    else if (request->rank >= join->bootstrap.root.size ||
+             tt_set_has(server->arrived, request->rank))
+        fail(server, tt_make_fault(TUTTI_ERR_MISMATCH, 1,
+                                   "two processes claim rank %d, the second on host %s",
+                                   request->rank, request->proc.host_name));
+    else
+        admit(server, session, request);
+}
+
+static void welcome(server_t *server, session_t *session)
+{
+    tt_control_t *control = server->join->control;
+    tt_join_reply_t message = {server->id, control->self.netns, session->parent, {0}};
+
+    tt_control_lock(control);
+    message.proc = control->procs[session->parent];
+    tt_control_unlock(control);
+    tt_control_message_send(&session->connection, TT_JOIN_REPLY, &message, NULL, 0);
+    session->welcomed = true;
+    session->since = tt_run_time();
+}
+
+static void lose_client(server_t *server, int rank, const char *what_happened)
+{
+    tt_control_t *control = server->join->control;
+
+    tt_control_lock(control);
+    tt_declare_dead(control, rank, what_happened);
+
+    tt_fault_t fault = control->fault;
+    tt_control_unlock(control);
+    fail(server, fault);
+}
+
+static void serve_session(server_t *server, session_t *session, const tt_poll_t *set)
+{
+    tt_connection_t *connection = &session->connection;
+    double silence = server->join->bootstrap.settings->silence;
+    tt_control_message_t message;
+
+    tt_connection_serve(connection, set);
+    while (tt_control_message_receive(connection, server->join->bootstrap.root.size, &message)) {
+        if (message.type == TT_JOIN_REQUEST && session->rank == TT_NOBODY) {
+            answer_request(server, session, &message);
+        } else if (message.type == TT_JOINED && session->welcomed) {
+            tt_set_add(server->settled, session->rank);
+            server->settled_count++;
+            tt_connection_close(connection);
+            return;
+        }
+    }
+    if (connection->state == TT_CONNECTION_STARVED)
+        check_own(server, tt_connection_starvation(connection));
+    if (session->rank == TT_NOBODY) {
+        if (tt_connection_has_ended(connection) || tt_run_time() > session->since + SESSION_SECONDS)
+            tt_connection_close(connection);
+    } else if (!server->fault.from && tt_connection_has_ended(connection)) {
+        lose_client(server, session->rank, "died while joining");
+    } else if (!server->fault.from && session->welcomed &&
+               tt_run_time() > session->since + 2 * silence + 1) {
+        lose_client(server, session->rank, "fell silent while joining");
+    }
+}
+
+static void send_verdict(const server_t *server, session_t *session)
+{
+    tt_join_failure_t verdict = {server->id, server->fault};
+
+    tt_control_message_send(&session->connection, TT_JOIN_FAILURE, &verdict, NULL, 0);
+    tt_connection_flush(&session->connection);
+    tt_connection_close(&session->connection);
+}
+
+static void reply_at_session(server_t *server, session_t *session)
+{
+    if (session->connection.state == TT_CONNECTION_IDLE || session->rank == TT_NOBODY)
+        return;
+    if (server->fault.from)
+        send_verdict(server, session);
+    else if (!session->welcomed && tt_set_has(server->settled, session->parent))
+        welcome(server, session);
+    tt_connection_flush(&session->connection);
+}
+
+static bool start_sessions(server_t *server)
+{
+    bool seated = false;
+
+    for (session_t *session = server->sessions; session < server->sessions + SESSIONS; session++) {
+        tt_connection_t connection;
+
+        if (session->connection.state == TT_CONNECTION_IDLE &&
+            tt_acceptor_take(&server->listener.acceptor, &connection)) {
+            *session =
+                (session_t){.connection = connection, .since = tt_run_time(), .rank = TT_NOBODY};
+            seated = true;
+        }
+    }
+    return seated;
+}
+
+static void list_missing(const server_t *server, tt_text_t *text)
+{
+    int size = server->join->bootstrap.root.size;
+    uint8_t *missing = server->settled + tt_set_bytes(size);
+
+    for (size_t i = 0; i < tt_set_bytes(size); i++)
+        missing[i] = (uint8_t)~server->settled[i];
+    tt_append(text, "%.3g s for ", tt_run_time() - server->join->bootstrap.began_at);
+    tt_append_ranks(text, missing, size);
+    tt_append(text, " to join at %.300s", server->join->bootstrap.root.text);
+}
+
+static void look_around(server_t *server)
+{
+    tt_join_t *join = server->join;
+    const tt_settings_t *settings = join->bootstrap.settings;
+    tt_text_t text = {0};
+
+    check_own(server, tt_root_listen_on_tcp_if_due(&join->bootstrap, &server->listener));
+    if (server->fault.from)
+        return;
+    tt_control_lock(join->control);
+
+    tt_fault_t fault = join->control->fault;
+    bool overdue = join->control->overdue;
+    tt_control_unlock(join->control);
+    if (fault.from) {
+        fail(server, fault);
+    } else if (overdue || tt_run_time() > join->bootstrap.deadline) {
+        list_missing(server, &text);
+        fail(server, tt_make_fault(TUTTI_ERR_TIMEOUT, 1, "timed out after waiting %s", text.text));
+    } else if (!server->warned && tt_run_time() > join->bootstrap.began_at + settings->warn_after) {
+        server->warned = true;
+        list_missing(server, &text);
+        tt_log(&join->bootstrap.log, TT_LOG_WARN, "has waited %s", text.text);
+    }
+}
+
+static bool is_over(const server_t *server)
+{
+    if (!server->fault.from)
+        return server->settled_count == server->join->bootstrap.root.size;
+    return server->requests + 1 >= server->largest_size || tt_run_time() > server->shut_at;
+}
+
+static void serve(server_t *server)
+{
+    double look_at = tt_run_time() + LOOK_SECONDS;
+    tt_poll_t set = {0};
+    bool seated = false; /* if so, a knock may have been read already */
+
+    while (!is_over(server)) {
+        tt_acceptor_watch(&server->listener.acceptor, &set);
+        for (int i = 0; i < SESSIONS; i++)
+            tt_connection_watch(&server->sessions[i].connection, &set);
+        tt_poll_wait(&set, seated ? 0 : look_at - tt_run_time());
+        if (set.out_of_memory)
+            check_own(server, tt_no_memory("the meeting"));
+        check_own(server, tt_acceptor_serve(&server->listener.acceptor, &set, tt_run_time()));
+        for (int i = 0; i < SESSIONS; i++)
+            if (server->sessions[i].connection.state != TT_CONNECTION_IDLE)
+                serve_session(server, &server->sessions[i], &set);
+        if (tt_run_time() >= look_at) {
+            look_around(server);
+            look_at = tt_run_time() +
+                      (tt_run_time() > server->join->bootstrap.began_at + 1 ? 5 : 1) * LOOK_SECONDS;
+        }
+        for (int i = 0; i < SESSIONS; i++)
+            reply_at_session(server, &server->sessions[i]);
+        seated = start_sessions(server);
+        set.out_of_memory = false;
+    }
+    tt_poll_free(&set);
+}
+
+static void dismiss_everyone(server_t *server)
+{
+    tt_acceptor_stop_listening(&server->listener.acceptor);
+    do {
+        for (session_t *session = server->sessions; session < server->sessions + SESSIONS;
+             session++) {
+            if (server->fault.from)
+                send_verdict(server, session);
+            tt_connection_close(&session->connection);
+        }
+    } while (start_sessions(server));
+    tt_root_stop_listening(&server->join->bootstrap, &server->listener);
+}
+
+static tutti_status_t prepare(server_t *server)
+{
+    tt_join_t *join = server->join;
+    tt_control_t *control = join->control;
+    size_t size = (size_t)join->bootstrap.root.size;
+
+    server->arrived = calloc(3, tt_set_bytes(join->bootstrap.root.size));
+    server->trees[0] = (tree_t){calloc(2 * size, sizeof(int)), 1};
+    if (!server->arrived || !server->trees[0].ranks)
+        return tt_no_memory("the meeting");
+    server->trees[1] = (tree_t){server->trees[0].ranks + size, 1};
+    server->settled = server->arrived + tt_set_bytes(join->bootstrap.root.size);
+    tt_set_add(server->arrived, 0);
+    tt_set_add(server->settled, 0);
+    server->settled_count = 1;
+
+    tt_control_lock(control);
+    join->root_netns = control->self.netns;
+    control->procs[0] = control->self;
+    control->acceptor.auth = tt_auth_derive(&join->bootstrap.root.auth, server->id);
+
+    tutti_status_t status = tt_control_start_thread(control);
+    tt_control_unlock(control);
+    return status;
+}
+
+static void broadcast_procs(tt_control_t *control)
+{
+    size_t size = (size_t)control->size;
+
+    tt_control_lock(control);
+    for (uint64_t first = 0; first < size; first += PROCS_PER_MESSAGE)
+        tt_mesh_send(control, NULL, TT_PROCS, &first, control->procs + first,
+                     tt_min(size - first, PROCS_PER_MESSAGE) * sizeof *control->procs);
+    control->proc_count = control->size;
+    tt_control_unlock(control);
+}
+
+static tutti_status_t receive(server_t *server, bool *taken)
+{
+    tt_join_t *join = server->join;
+
+    TT_TRY(tt_root_listen(&join->bootstrap, &server->listener, taken));
+    TT_TRY(tt_random(&server->id, sizeof server->id));
+    if (join->control)
+        check_own(server, prepare(server));
+    else
+        fail_to_join(server, 0, join->bootstrap.identity.name, join->reason.text);
+    serve(server);
+    if (!server->fault.from)
+        return TUTTI_OK;
+    return tt_fail(server->own_status ? (int)server->own_status : server->fault.status, "%s",
+                   server->fault.why.text);
+}
+
+tutti_status_t tt_join_as_server(tt_join_t *join, bool *taken)
+{
+    server_t server = {.join = join, .largest_size = join->bootstrap.root.size};
+    tutti_status_t status = receive(&server, taken);
+
+    dismiss_everyone(&server);
+    free(server.arrived);
+    free(server.trees[0].ranks);
+    if (status == TUTTI_OK)
+        broadcast_procs(join->control);
+    return status;
+}

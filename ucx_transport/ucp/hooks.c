@@ -1,0 +1,85 @@
+#include "ucx_transport/ucp/hooks.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <ucs/debug/debug.h>
+#include <ucs/debug/log_def.h>
+
+static _Thread_local const tt_log_t *muted_to;
+static _Thread_local char muted_error[256];
+
+static atomic_int workers;
+
+/* What UCX prints, on any thread, when it tries to reach a process that has gone. The operation
+ * fails as well, or was not needed. */
+static bool is_about_a_lost_peer(const char *text)
+{
+    static const char *const words[] = {
+        "connection establishment for", "mm ep failed to connect",
+        "shmat(shmid=", "open(file_name=/proc/", "failed to send wakeup signal",
+        "Connection refused", "Connection reset by", "failed to prepare AM data", "Broken pipe",
+        /* A packet of the TCP handshake could not be sent; 1.13 has lost its name. */
+        ": UCT_TCP_CM_CONN_", ": UNKNOWN ("};
+
+    for (size_t i = 0; i < TT_COUNT(words); i++)
+        if (strstr(text, words[i]))
+            return true;
+    return false;
+}
+
+static ucs_log_func_rc_t filter(const char *file, unsigned line, const char *function,
+                                ucs_log_level_t level, const ucs_log_component_config_t *component,
+                                const char *format, va_list values)
+{
+    char text[sizeof muted_error];
+
+    (void)file, (void)line, (void)function, (void)component;
+    if (level != UCS_LOG_LEVEL_ERROR && level != UCS_LOG_LEVEL_WARN)
+        return UCS_LOG_FUNC_RC_CONTINUE;
+    vsnprintf(text, sizeof text, format, values);
+    if (!muted_to)
+        return workers > 0 && is_about_a_lost_peer(text) && !getenv("UCX_LOG_LEVEL")
+                   ? UCS_LOG_FUNC_RC_STOP
+                   : UCS_LOG_FUNC_RC_CONTINUE;
+    if (!*muted_error)
+        snprintf(muted_error, sizeof muted_error, "%s", text);
+    tt_log(muted_to, TT_LOG_DEBUG, "UCX: %s", text);
+    return UCS_LOG_FUNC_RC_STOP;
+}
+
+void tt_ucx_mute(const tt_log_t *log)
+{
+    muted_to = log;
+    if (log)
+        *muted_error = '\0';
+}
+
+void tt_ucx_count_workers(int change)
+{
+    workers += change;
+}
+
+const char *tt_ucx_muted_error(void)
+{
+    return muted_error;
+}
+
+/* UCX has taken these signals as it loaded, just before this runs. They go back to their earlier
+ * handlers, unless the user has asked for UCX's. */
+__attribute__((constructor)) static void on_load(void)
+{
+    static const int error_signals[] = {SIGILL, SIGSEGV, SIGBUS, SIGFPE};
+    static const tt_log_t silent = {.level = TT_LOG_ERROR};
+
+    ucs_log_push_handler(filter);
+    tt_ucx_mute(&silent);
+    if (!getenv("UCX_ERROR_SIGNALS") && !getenv("UCX_HANDLE_ERRORS"))
+        for (size_t i = 0; i < TT_COUNT(error_signals); i++)
+            ucs_debug_disable_signal(error_signals[i]);
+    if (!getenv("UCX_DEBUG_SIGNO"))
+        ucs_debug_disable_signal(SIGHUP);
+    tt_ucx_mute(NULL);
+}

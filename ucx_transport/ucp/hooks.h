@@ -1,0 +1,17 @@
+/* Keeps UCX from taking over the host program's signals and standard output. */
+#ifndef TT_TRANSPORT_UCP_HOOKS_H
+#define TT_TRANSPORT_UCP_HOOKS_H
+
+#include "util/log.h"
+
+/* Until it is called with NULL, this thread's UCX warnings and errors go to `log` at the debug
+ * level. For calls whose failures Tutti expects, or reports itself. */
+void tt_ucx_mute(const tt_log_t *log);
+
+/* While Tutti has a worker, UCX does not print that a peer is gone, unless UCX_LOG_LEVEL is set. */
+void tt_ucx_count_workers(int change);
+
+/* The first error that the last hush took, or "". */
+const char *tt_ucx_muted_error(void);
+
+#endif
