@@ -39,7 +39,7 @@ lib_LTLIBRARIES = libtutti.la
 libtutti_la_SOURCES =
 libtutti_la_LIBADD = libcore.la
 # nodelete: the fork handlers and the UCX log filter must outlive a dlclose.
-libtutti_la_LDFLAGS = -version-info 1:0:0 -Wl,--version-script=$(srcdir)/src/libtutti.map \
+libtutti_la_LDFLAGS = -version-info 2:0:1 -Wl,--version-script=$(srcdir)/src/libtutti.map \
 	-Wl,-z,nodelete
 EXTRA_libtutti_la_DEPENDENCIES = src/libtutti.map
 EXTRA_DIST += src/libtutti.map

@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([Tutti], [1.0.0], [], [tutti])
+AC_INIT([Tutti], [1.1.0], [], [tutti])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])
 AC_CONFIG_SRCDIR([include/tutti.h])

@@ -20,7 +20,7 @@ extern "C" {
 #endif
 
 #define TUTTI_VERSION_MAJOR 1
-#define TUTTI_VERSION_MINOR 0
+#define TUTTI_VERSION_MINOR 1
 #define TUTTI_VERSION_PATCH 0
 
 #define TUTTI_MAX_RANKS 1048576
@@ -30,6 +30,11 @@ extern "C" {
 
 /* The version of the library in use, as "major.minor.patch". */
 const char *tutti_version(void);
+
+/* The clock of Tutti's timeouts: seconds for which this process has run, from some fixed moment. A
+ * gap of over 1 s between two readings is taken for a stop and counts as 0.5 s, so read it at least
+ * twice a second while you wait. Safe from any thread. */
+double tutti_run_time(void);
 
 /* ---- Errors ---- */
 

@@ -11,6 +11,7 @@ AC_DEFUN([TUTTI_CHECK_FLAGS], [
   AS_IF([test "x$enable_sanitizer" = xyes], [enable_sanitizer=address,undefined])
   AS_IF([test "x$enable_sanitizer" != xno], [
     SANITIZER_CFLAGS="-fsanitize=$enable_sanitizer -fno-sanitize-recover=all -fno-omit-frame-pointer"
+    AC_DEFINE([TT_ENABLE_ASSERTIONS], [1], [Define to check the contracts that TT_ASSERT states.])
     saved_CFLAGS=$CFLAGS
     CFLAGS="$CFLAGS $SANITIZER_CFLAGS"
     AC_LINK_IFELSE([AC_LANG_PROGRAM], [],

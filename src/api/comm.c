@@ -23,7 +23,7 @@ static tutti_status_t new_comm(const tt_settings_t *settings, const char *name, 
         return tt_no_memory("a communicator");
     snprintf((*comm)->name, sizeof(*comm)->name, "%s", name);
     (*comm)->engine.settings = *settings;
-    (*comm)->engine.on_mail = tt_comm_deliver_am;
+    (*comm)->engine.on_am = tt_comm_deliver_am;
     return tt_engine_init(&(*comm)->engine, (*comm)->name, options);
 }
 

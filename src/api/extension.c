@@ -17,7 +17,7 @@ tt_extension_t *tt_comm_extension(tutti_comm_t *comm, tt_layer_t layer)
 
 tutti_status_t tt_comm_extend(tutti_comm_t *comm, tt_layer_t layer, tt_extension_t *extension)
 {
-    if (extension && extension->on_mail)
+    if (extension && extension->on_am)
         TT_TRY(tt_engine_share(&comm->engine));
     tt_engine_enter(&comm->engine);
     comm->extensions[layer] = extension;
@@ -41,8 +41,8 @@ void tt_comm_deliver_am(tt_engine_t *engine, int peer, int box, const void *data
     tutti_comm_t *comm = TT_CONTAINER(engine, tutti_comm_t, engine);
     tt_extension_t *extension = (unsigned)box < TT_LAYER_COUNT ? comm->extensions[box] : NULL;
 
-    if (extension && extension->on_mail)
-        extension->on_mail(extension, peer, data, bytes);
+    if (extension && extension->on_am)
+        extension->on_am(extension, peer, data, bytes);
 }
 
 tutti_status_t tt_comm_refuse(tutti_comm_t *comm, tutti_status_t status)
@@ -51,6 +51,12 @@ tutti_status_t tt_comm_refuse(tutti_comm_t *comm, tutti_status_t status)
     tt_engine_refuse(&comm->engine);
     tt_engine_leave(&comm->engine);
     return status;
+}
+
+void tt_comm_fail(tutti_comm_t *comm, tutti_status_t status)
+{
+    if (!tt_engine_has_fault(&comm->engine))
+        tt_engine_raise(&comm->engine, status);
 }
 
 void tt_comm_enter(tutti_comm_t *comm)
@@ -63,16 +69,16 @@ void tt_comm_leave(tutti_comm_t *comm)
     tt_engine_leave(&comm->engine);
 }
 
-tutti_status_t tt_mail_send(tutti_comm_t *comm, int peer, tt_layer_t layer, const void *data,
-                            size_t bytes)
+tutti_status_t tt_comm_send_am(tutti_comm_t *comm, int peer, tt_layer_t layer, const void *data,
+                               size_t bytes)
 {
     tt_engine_t *engine = &comm->engine;
 
     if (tt_engine_has_fault(engine))
         return tt_engine_report_fault(engine);
-    if (bytes > TT_MAIL_BYTES)
+    if (bytes > TT_AM_BYTES)
         return tt_fail(TUTTI_ERR_INVALID, "a message of %zu bytes is too large; allowed: up to %zu",
-                       bytes, TT_MAIL_BYTES);
+                       bytes, TT_AM_BYTES);
     TT_TRY(tt_am_post(engine->transport, peer, (int)layer, data, bytes));
     tt_engine_wake(engine);
     return TUTTI_OK;
@@ -86,10 +92,11 @@ static tt_progress_t advance_awaited(tt_engine_t *engine, tutti_request_t *reque
     return awaited->ready(awaited->context) ? TT_DONE : TT_IDLE;
 }
 
-tutti_status_t tt_comm_await(tutti_comm_t *comm, int peer, bool (*ready)(void *context),
-                             void *context)
+tutti_status_t tt_comm_await(tutti_comm_t *comm, int peer, const char *what,
+                             bool (*ready)(void *context), void *context)
 {
     awaited_t awaited = {{.advance = advance_awaited, .peer = peer}, ready, context};
 
+    (void)what;
     return tt_engine_submit(&comm->engine, &awaited.request, NULL);
 }

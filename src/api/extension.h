@@ -2,9 +2,9 @@
 #ifndef TT_API_EXTENSION_H
 #define TT_API_EXTENSION_H
 
-#include "util/error.h"
+#include "api/arguments.h"
 
-#define TT_MAIL_BYTES (64 * TT_KIB)
+#define TT_AM_BYTES (64 * TT_KIB)
 
 /* Each layer that keeps state in a communicator has a number. They are destroyed from the last to
  * the first. */
@@ -14,8 +14,8 @@ typedef struct tt_extension tt_extension_t;
 
 struct tt_extension {
     /* May be NULL. Runs inside tt_comm_enter, on any thread, even while the owner of the
-     * communicator is not calling Tutti. May call tt_mail_send. `data` is not aligned. */
-    void (*on_mail)(tt_extension_t *self, int peer, const void *data, size_t bytes);
+     * communicator is not calling Tutti. May call tt_comm_send_am. `data` is not aligned. */
+    void (*on_am)(tt_extension_t *self, int peer, const void *data, size_t bytes);
     /* Runs at the start of tutti_comm_destroy, outside tt_comm_enter; no mail comes after it. */
     void (*destroy)(tt_extension_t *self);
 };
@@ -29,20 +29,24 @@ tutti_status_t tt_comm_extend(tutti_comm_t *comm, tt_layer_t layer, tt_extension
  * theirs learn why. Returns `status` and keeps the last error. */
 tutti_status_t tt_comm_refuse(tutti_comm_t *comm, tutti_status_t status);
 
+/* Ends the communicator on every rank for tutti_last_error(), unless it has failed already. Safe
+ * inside and outside tt_comm_enter. */
+void tt_comm_fail(tutti_comm_t *comm, tutti_status_t status);
+
 /* Excludes the progress thread. No public call may be made in between. */
 void tt_comm_enter(tutti_comm_t *comm);
 void tt_comm_leave(tutti_comm_t *comm);
 
 /* The rest is called inside tt_comm_enter. */
 
-/* Copies up to TT_MAIL_BYTES and sends them as a UCX active message, to this rank too. */
-tutti_status_t tt_mail_send(tutti_comm_t *comm, int peer, tt_layer_t layer, const void *data,
-                            size_t bytes);
+/* Copies up to TT_AM_BYTES and sends them as a UCX active message, to this rank too. */
+tutti_status_t tt_comm_send_am(tutti_comm_t *comm, int peer, tt_layer_t layer, const void *data,
+                               size_t bytes);
 
 /* Advances the communicator until `ready` holds, it fails, `peer` leaves, or its timeout passes. A
- * timeout names `peer` and ends the communicator. */
-tutti_status_t tt_comm_await(tutti_comm_t *comm, int peer, bool (*ready)(void *context),
-                             void *context);
+ * timeout ends the communicator. Messages say "waiting for `what` from rank `peer`". */
+tutti_status_t tt_comm_await(tutti_comm_t *comm, int peer, const char *what,
+                             bool (*ready)(void *context), void *context);
 
 /* The function behind a built-in or user reduction, applied once: out = left op right. */
 tutti_status_t tt_comm_combine(tutti_comm_t *comm, void *out, const void *left, const void *right,

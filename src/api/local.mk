@@ -1,4 +1,5 @@
 libcore_la_SOURCES += \
+	src/api/arguments.h \
 	src/api/check.c src/api/check.h \
 	src/api/collectives.c \
 	src/api/comm.c src/api/comm.h \

@@ -47,7 +47,7 @@ struct tt_engine {
     unsigned spins; /* polls before a wait first gives the core away */
     double yields_resume;
     _Atomic unsigned polls;
-    void (*on_mail)(tt_engine_t *engine, int peer, int box, const void *data, size_t bytes);
+    void (*on_am)(tt_engine_t *engine, int peer, int box, const void *data, size_t bytes);
 
     bool shared;
     pthread_mutex_t lock;

@@ -88,7 +88,7 @@ static void deliver_am(tt_engine_t *engine)
     tt_progress_t step;
 
     while ((step = tt_am_collect(engine->transport, &packet)) == TT_MOVED) {
-        engine->on_mail(engine, packet->source, packet->box, packet->data, packet->bytes);
+        engine->on_am(engine, packet->source, packet->box, packet->data, packet->bytes);
         free(packet);
     }
     if (step == TT_FAILED && !engine->link_failed &&

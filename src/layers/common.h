@@ -2,7 +2,7 @@
 #ifndef TT_LAYERS_COMMON_H
 #define TT_LAYERS_COMMON_H
 
-#include "api/check.h"
+#include "api/extension.h"
 
 #define tt_need(pointer) tt_check_given(#pointer, pointer)
 

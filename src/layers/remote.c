@@ -20,8 +20,8 @@ static tutti_status_t post(tt_remote_t *remote, int peer, envelope_t envelope, c
         end = mempcpy(end, head, head_bytes);
     if (body_bytes)
         end = mempcpy(end, body, body_bytes);
-    return tt_mail_send(remote->comm, peer, remote->service->layer, remote->letter,
-                        (size_t)(end - remote->letter));
+    return tt_comm_send_am(remote->comm, peer, remote->service->layer, remote->letter,
+                           (size_t)(end - remote->letter));
 }
 
 /* An answer that cannot be sent ends the communicator, or the asker would sit out its timeout. */
@@ -31,8 +31,8 @@ static void reply(tt_remote_t *remote, tt_ticket_t ticket, tutti_status_t outcom
     envelope_t envelope = {ticket.survey, ticket.index, (int32_t)outcome, true};
     tutti_status_t status = post(remote, ticket.asker, envelope, data, bytes, NULL, 0);
 
-    if (status != TUTTI_OK && !tt_engine_has_fault(&remote->comm->engine))
-        tt_engine_raise(&remote->comm->engine, status);
+    if (status != TUTTI_OK)
+        tt_comm_fail(remote->comm, status);
 }
 
 void tt_remote_answer(tt_remote_t *remote, tt_ticket_t ticket, const void *answer, size_t bytes)
@@ -64,7 +64,7 @@ static void take_answer(tt_remote_t *remote, envelope_t envelope, const char *da
     }
 }
 
-static void on_mail(tt_extension_t *extension, int peer, const void *data, size_t bytes)
+static void on_am(tt_extension_t *extension, int peer, const void *data, size_t bytes)
 {
     tt_remote_t *remote = TT_CONTAINER(extension, tt_remote_t, extension);
     envelope_t envelope;
@@ -108,7 +108,7 @@ tutti_status_t tt_remote_attach(tutti_comm_t *comm, const tt_service_t *service,
     tt_remote_t *made = calloc(1, service->state_bytes);
     if (!made)
         return tt_no_memory("a mailbox");
-    made->extension = (tt_extension_t){on_mail, destroy};
+    made->extension = (tt_extension_t){on_am, destroy};
     made->service = service;
     made->comm = comm;
 
@@ -146,7 +146,8 @@ tutti_status_t tt_remote_ask(tt_remote_t *remote, tt_survey_t *survey, const voi
         status = post(remote, peer_at(survey, i), (envelope_t){survey->number, i, TUTTI_OK, false},
                       head, head_bytes, body, body_bytes);
     for (int i = 0; i < survey->count && status == TUTTI_OK; i++)
-        status = tt_comm_await(remote->comm, peer_at(survey, i), is_set, &survey->answered[i]);
+        status = tt_comm_await(remote->comm, peer_at(survey, i), "an answer", is_set,
+                               &survey->answered[i]);
 
     tt_survey_t **link = &remote->surveys;
     while (*link != survey)

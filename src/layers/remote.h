@@ -45,7 +45,7 @@ struct tt_remote {
     tutti_comm_t *comm;
     tt_survey_t *surveys;
     uint64_t surveys_made;
-    char letter[TT_MAIL_BYTES];
+    char letter[TT_AM_BYTES];
 };
 
 /* The communicator's state for this service, zeroed on first use. */

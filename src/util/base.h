@@ -12,6 +12,15 @@
 #define TT_INLINE static inline __attribute__((always_inline))
 #define TT_PRINTF(format_at, values_at) __attribute__((format(printf, format_at, values_at)))
 
+/* States a contract between two parts of Tutti. The sanitizer builds check it; others only compile
+ * it. */
+#ifdef TT_ENABLE_ASSERTIONS
+#include <assert.h>
+#define TT_ASSERT(condition) assert(condition)
+#else
+#define TT_ASSERT(condition) ((void)sizeof(!(condition)))
+#endif
+
 #define TT_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define TT_CONTAINER(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
@@ -29,16 +38,6 @@
 #else
 #define tt_fence(order) __atomic_thread_fence(order)
 #endif
-
-/* Tells the CPU that this is a polling loop. */
-static inline void tt_pause(void)
-{
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    __asm__ volatile("yield");
-#endif
-}
 
 static inline size_t tt_min(size_t a, size_t b)
 {

@@ -23,3 +23,8 @@ double tt_run_time(void)
             return now;
     }
 }
+
+double tutti_run_time(void)
+{
+    return tt_run_time();
+}
