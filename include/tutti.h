@@ -27,6 +27,7 @@ extern "C" {
 #define TUTTI_MAX_TAG 2147483647
 #define TUTTI_MAX_RECORD_BYTES 4096
 #define TUTTI_MAX_USER_OPS 256
+#define TUTTI_MAX_SETTING_BYTES 1024
 
 /* The version of the library in use, as "major.minor.patch". */
 const char *tutti_version(void);
@@ -280,6 +281,13 @@ tutti_status_t tutti_barrier(tutti_comm_t *comm, tutti_request_t **request);
  * Returns TUTTI_ERR_INVALID. */
 tutti_status_t tutti_comm_refuse(tutti_comm_t *comm, const char *reason);
 
+/* Collective, for code on top of Tutti. Checks that all ranks pass the same `what` and `text`, of
+ * any length. If not, every rank gets TUTTI_ERR_MISMATCH, and the communicator stays usable. The
+ * error sets a rank that differs against one of the majority: "rank 2 has TEXT as WHAT", or, with
+ * what == NULL, "rank 2 called TEXT". Ranks that agree pay one small allreduce, which is one
+ * generation. */
+tutti_status_t tutti_comm_agree(tutti_comm_t *comm, const char *what, const char *text);
+
 /* ---- Send and receive ----
  *
  * A receive takes the oldest message from that peer with that tag (0 to TUTTI_MAX_TAG). Count and
@@ -449,6 +457,12 @@ typedef struct tutti_peer_info {
 
 /* Local. Fills *info, whose struct_size the caller sets; it becomes the number of bytes filled. */
 tutti_status_t tutti_comm_peer_info(tutti_comm_t *comm, int peer, tutti_peer_info_t *info);
+
+/* From any thread. Stores the value in force of a setting such as "TUTTI_WARN_AFTER", in one
+ * spelling however it was given: a time as "60s" or "off", a flag as "0" or "1", a size in bytes.
+ * TUTTI_SECRET reads "(set)" or "". A capacity of TUTTI_MAX_SETTING_BYTES holds any value. */
+tutti_status_t tutti_comm_setting(const tutti_comm_t *comm, const char *name, char *text,
+                                  size_t capacity);
 
 /* From any thread. Adds a span to the timeline that TUTTI_TRACE writes; does nothing without it.
  * Times are CLOCK_MONOTONIC seconds. `track` names the row. */

@@ -10,6 +10,7 @@ libcore_la_SOURCES += \
 	src/api/messages.c \
 	src/api/ops.c \
 	src/api/requests.c \
+	src/api/setting.c \
 	src/api/setup.c \
 	src/api/uneven.c \
 	src/api/windows.c

@@ -207,9 +207,11 @@ tutti_status_t tutti_action_register(tutti_comm_t *comm, const char *name, tutti
 
     TT_TRY(tt_need(comm));
 
-    tutti_status_t status =
-        tt_agree(comm, register_here(comm, name, action, &actions), "an action's name", name);
-    if (status != TUTTI_OK && actions) {
+    tutti_status_t status = register_here(comm, name, action, &actions);
+    if (status != TUTTI_OK)
+        return tt_comm_refuse(comm, status);
+    status = tutti_comm_agree(comm, "an action's name", name);
+    if (status != TUTTI_OK) {
         tt_comm_enter(comm);
         action_t *added = actions->table;
         actions->table = added->next;

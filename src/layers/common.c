@@ -1,10 +1,6 @@
 #include "layers/common.h"
 
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-#include "api/extension.h"
 
 void tt_outcome_keep(tt_outcome_t *outcome, tutti_status_t status)
 {
@@ -30,27 +26,4 @@ tutti_status_t tt_after_user_code(tutti_status_t status, const char *who)
         return TUTTI_OK;
     return tt_fail(status, "%s returned \"%s\"%s%s", who, tutti_status_string(status),
                    *tutti_last_error() ? ", after: " : "", tutti_last_error());
-}
-
-tutti_status_t tt_agree(tutti_comm_t *comm, tutti_status_t status, const char *what,
-                        const char *text)
-{
-    if (status != TUTTI_OK)
-        return tt_comm_refuse(comm, status);
-
-    int size = tutti_comm_size(comm);
-    char mine[TT_AGREED_BYTES] = "";
-    char(*all)[TT_AGREED_BYTES] = calloc((size_t)size, sizeof *all);
-
-    if (!all)
-        return tt_comm_refuse(comm, tt_no_memory(what));
-    snprintf(mine, sizeof mine, "%s", text);
-    status = tutti_allgather(comm, mine, all, sizeof mine, TUTTI_UINT8, NULL);
-    for (int r = 1; r < size && status == TUTTI_OK; r++)
-        if (memcmp(all[r], all[0], sizeof mine) != 0)
-            status = tt_fail(TUTTI_ERR_MISMATCH,
-                             "ranks disagree on %s: rank 0 has %.63s, and rank %d has %.63s", what,
-                             all[0], r, all[r]);
-    free(all);
-    return status;
 }

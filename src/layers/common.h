@@ -26,10 +26,4 @@ tutti_status_t tt_outcome_give(const tt_outcome_t *outcome);
 void tt_before_user_code(void);
 tutti_status_t tt_after_user_code(tutti_status_t status, const char *who);
 
-/* Collective. Checks that all ranks pass the same text, of which TT_AGREED_BYTES - 1 bytes count.
- * If `status` is an error, refuses the collective with it instead. */
-#define TT_AGREED_BYTES 64
-tutti_status_t tt_agree(tutti_comm_t *comm, tutti_status_t status, const char *what,
-                        const char *text);
-
 #endif

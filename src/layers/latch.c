@@ -137,14 +137,15 @@ static tutti_status_t add_latch(tutti_comm_t *comm, int64_t count, tutti_latch_t
 
 tutti_status_t tutti_latch_create(tutti_comm_t *comm, int64_t count, tutti_latch_t **latch)
 {
-    char text[TT_AGREED_BYTES];
+    char text[24];
 
     TT_TRY(tt_need(comm));
     snprintf(text, sizeof text, "%" PRId64, count);
 
-    tutti_status_t status = tt_agree(comm, add_latch(comm, count, latch), "a latch's count", text);
-    if (!latch || !*latch)
-        return status;
+    tutti_status_t status = add_latch(comm, count, latch);
+    if (status != TUTTI_OK)
+        return tt_comm_refuse(comm, status);
+    status = tutti_comm_agree(comm, "a latch's count", text);
     if (status == TUTTI_OK) {
         (*latch)->latches->made++;
     } else {

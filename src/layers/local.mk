@@ -8,6 +8,7 @@ pkginclude_HEADERS += \
 
 libcore_la_SOURCES += \
 	src/layers/action_caller.c src/layers/action_target.c src/layers/actions.h \
+	src/layers/agree.c \
 	src/layers/common.c src/layers/common.h \
 	src/layers/group.c \
 	src/layers/latch.c \

@@ -174,13 +174,15 @@ static tutti_status_t start_images(block_t *block, int *started)
 /* Returns whether the images ran. */
 static bool run_images(block_t *block)
 {
-    char images[TT_AGREED_BYTES];
+    char images[16];
     int started = 0;
     tutti_status_t status = start_images(block, &started);
 
     snprintf(images, sizeof images, "%d", block->params.images);
     if (block->params.comm)
-        status = tt_agree(block->params.comm, status, "the number of images", images);
+        status = status == TUTTI_OK
+                     ? tutti_comm_agree(block->params.comm, "the number of images", images)
+                     : tt_comm_refuse(block->params.comm, status);
     note_failure(block, OWN_FAULT, status);
     pthread_mutex_lock(&block->lock);
     block->released = status == TUTTI_OK;

@@ -107,6 +107,17 @@ static void describe_unknown(const char *assignment, char *text, size_t capacity
              (int)tt_min(length, 100), assignment, nearest);
 }
 
+tutti_status_t tt_setting_find(const char *name, const tt_setting_t **setting)
+{
+    char text[256];
+
+    *setting = find(name);
+    if (*setting)
+        return TUTTI_OK;
+    describe_unknown(name, text, sizeof text);
+    return tt_fail(TUTTI_ERR_INVALID, "%s", text);
+}
+
 /* Blanks around a value, such as the CR of a job script saved on Windows, are dropped. */
 static tutti_status_t assign(const tt_setting_t *setting, const char *value,
                              tt_settings_t *settings)
@@ -149,18 +160,14 @@ static void warn_of_unknown_variables(const tt_settings_t *settings)
 tutti_status_t tt_settings_load(const char *const *overrides, tt_settings_t *settings)
 {
     const char *values[TT_COUNT(tt_setting_table)];
-    char text[256];
 
     for (size_t i = 0; i < tt_setting_count; i++)
         values[i] = getenv(tt_setting_table[i].name);
     for (; overrides && *overrides; overrides++) {
-        const tt_setting_t *setting = find(*overrides);
+        const tt_setting_t *setting;
         const char *equals = strchr(*overrides, '=');
 
-        if (!setting) {
-            describe_unknown(*overrides, text, sizeof text);
-            return tt_fail(TUTTI_ERR_INVALID, "%s", text);
-        }
+        TT_TRY(tt_setting_find(*overrides, &setting));
         if (!equals)
             return tt_fail(TUTTI_ERR_INVALID, "%s has no value; write NAME=value", *overrides);
         values[setting - tt_setting_table] = equals + 1;

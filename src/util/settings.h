@@ -4,7 +4,7 @@
 
 #include "util/error.h"
 
-#define TT_TEXT_BYTES 1024
+#define TT_TEXT_BYTES TUTTI_MAX_SETTING_BYTES
 
 /* After "auto", the values follow tutti_link_t. */
 enum { TT_LINK_AUTO, TT_LINK_TAG, TT_LINK_READ, TT_LINK_MAPPED };
@@ -52,6 +52,9 @@ extern const size_t tt_setting_count;
 /* Defaults, then the environment, then `overrides`: NULL, or "NAME=value" texts ending in NULL.
  * An unknown TUTTI_* name gets a warning in the environment, and an error in `overrides`. */
 tutti_status_t tt_settings_load(const char *const *overrides, tt_settings_t *settings);
+
+/* Takes "NAME" or "NAME=value". The error for an unknown name suggests the nearest one. */
+tutti_status_t tt_setting_find(const char *name, const tt_setting_t **setting);
 
 /* The value in force, in one spelling. A secret is shown only as "(set)". */
 void tt_setting_format(const tt_setting_t *setting, const tt_settings_t *settings, char *text,

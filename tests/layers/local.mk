@@ -1,5 +1,6 @@
 layer_tests = \
 	tests/layers/actions \
+	tests/layers/agree \
 	tests/layers/group_examples \
 	tests/layers/group_rules \
 	tests/layers/hierarchy \
