@@ -1,5 +1,5 @@
-/* How ranks find each other: rank 0 listens at the root address, and the others connect to it. What
- * they then say is the control plane's business; see control/join.h. */
+/* How ranks find each other: rank 0 listens at the root address, and the others connect to it. The
+ * protocol on those connections is in control/join.h. */
 #ifndef TT_BOOTSTRAP_BOOTSTRAP_H
 #define TT_BOOTSTRAP_BOOTSTRAP_H
 
@@ -24,7 +24,7 @@ typedef struct {
     bool has_tcp;
 } tt_root_listener_t;
 
-/* *taken says that it failed because another process listens there. */
+/* Sets *taken if it fails because another process listens at the root address. */
 tutti_status_t tt_root_listen(tt_bootstrap_t *bootstrap, tt_root_listener_t *listener, bool *taken);
 tutti_status_t tt_root_listen_on_tcp_if_due(tt_bootstrap_t *bootstrap,
                                             tt_root_listener_t *listener);

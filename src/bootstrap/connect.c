@@ -1,5 +1,5 @@
 /* Finds rank 0's listener. Every address and port that it might have is dialled at once, and the
- * first to prove the job wins, so an interface that leads nowhere costs no time. */
+ * first connection that authenticates is kept, so an interface that leads nowhere costs no time. */
 #include <math.h>
 
 #include "bootstrap/bootstrap.h"
@@ -7,14 +7,14 @@
 
 #define FIRST_PAUSE_SECONDS 0.0002
 #define LONGEST_PAUSE_SECONDS 0.1
-#define MUTE_SECONDS 5.0
+#define GREETING_SECONDS 5.0
 #define REDIAL_SECONDS 3.0
 
 typedef struct {
     tt_connection_t connection;
     double dialled_at;
-    double mute_seconds;
-    bool is_foreign; /* some other program is there, and is left in peace for a while */
+    double ungreeted_seconds;
+    bool is_foreign; /* another program listens there, so it is dialled less often */
 } attempt_t;
 
 typedef struct {
@@ -26,7 +26,7 @@ typedef struct {
     bool warned;
 } connector_t;
 
-static void hang_up(connector_t *connector)
+static void close_attempts(connector_t *connector)
 {
     for (; connector->count > 0; connector->count--) {
         tt_connection_close(&connector->attempts[connector->count - 1].connection);
@@ -39,14 +39,14 @@ static void dial(connector_t *connector, attempt_t *attempt, tt_address_t addres
     const tt_root_t *root = &connector->bootstrap->root;
     bool aged = tt_run_time() > attempt->dialled_at + REDIAL_SECONDS;
 
-    /* The kernel's own retries of a connection that gets no reply grow ever rarer. */
+    /* The kernel retries an unanswered connect at growing intervals, so a new one is quicker. */
     if (aged && attempt->connection.state == TT_CONNECTION_AWAITS_GREETING && !address.local_name &&
         !tt_is_connected(attempt->connection.fd))
         tt_connection_close(&attempt->connection);
     if (attempt->connection.state == TT_CONNECTION_IDLE && (aged || !attempt->is_foreign)) {
         tt_connection_dial(&attempt->connection, &address, &root->auth, root->rank);
         attempt->dialled_at = tt_run_time();
-        attempt->mute_seconds = 0;
+        attempt->ungreeted_seconds = 0;
     }
 }
 
@@ -59,7 +59,7 @@ static tutti_status_t dial_all(connector_t *connector)
     if (root->is_file)
         TT_TRY(tt_read_bootstrap_file(root, bootstrap->settings));
     if (root->auth.job != job)
-        hang_up(connector);
+        close_attempts(connector);
     if (root->local_name && (!root->netns || root->netns == bootstrap->identity.netns)) {
         connector->count = 1;
         dial(connector, connector->attempts, (tt_address_t){.local_name = root->local_name});
@@ -77,13 +77,14 @@ static tutti_status_t dial_all(connector_t *connector)
     return TUTTI_OK;
 }
 
-/* A guessed port or a stale file may lead to anything. The user's own address may not. */
+/* Another program at an address that the user gave is an error. At a derived port, or at one from a
+ * stale file, it is to be expected. */
 static bool is_users_port(const tt_root_t *root)
 {
     return !root->local_name && root->port_count == 1;
 }
 
-static tutti_status_t judge_failure(const connector_t *connector, attempt_t *attempt)
+static tutti_status_t handle_failure(const connector_t *connector, attempt_t *attempt)
 {
     const tt_root_t *root = &connector->bootstrap->root;
     tt_connection_state_t state = attempt->connection.state;
@@ -103,20 +104,20 @@ static tutti_status_t judge_failure(const connector_t *connector, attempt_t *att
     attempt->is_foreign = state >= TT_CONNECTION_FOREIGN;
     if (is_certain && attempt->is_foreign)
         return tt_fail(TUTTI_ERR_SYSTEM,
-                       "cannot meet rank 0 at %.300s: the port is in use by another %s", root->text,
-                       state == TT_CONNECTION_OTHER_JOB ? "job" : "program");
+                       "cannot reach rank 0 at %.300s: the port is in use by another %s",
+                       root->text, state == TT_CONNECTION_OTHER_JOB ? "job" : "program");
     tt_connection_close(&attempt->connection);
     return TUTTI_OK;
 }
 
-static tutti_status_t listen_for_answers(connector_t *connector, tt_poll_t *set, double until,
-                                         tt_connection_t *winner)
+static tutti_status_t poll_attempts(connector_t *connector, tt_poll_t *set, double until,
+                                    tt_connection_t *winner)
 {
     for (int i = 0; i < connector->count; i++)
         tt_connection_watch(&connector->attempts[i].connection, set);
     tt_poll_wait(set, until - tt_run_time());
     if (set->out_of_memory)
-        return tt_no_memory("the meeting");
+        return tt_no_memory("the bootstrap");
     for (attempt_t *attempt = connector->attempts; attempt < connector->attempts + connector->count;
          attempt++) {
         tt_connection_serve(&attempt->connection, set);
@@ -126,13 +127,13 @@ static tutti_status_t listen_for_answers(connector_t *connector, tt_poll_t *set,
             break;
         }
         if (tt_connection_has_ended(&attempt->connection))
-            TT_TRY(judge_failure(connector, attempt));
+            TT_TRY(handle_failure(connector, attempt));
     }
     return TUTTI_OK;
 }
 
-/* Rank 0 greets as soon as the queue at its listener allows. */
-static tutti_status_t check_for_mute_listener(const connector_t *connector, attempt_t *attempt)
+/* Rank 0 greets each connection as it accepts it, so a listener that stays silent is not rank 0. */
+static tutti_status_t check_greeting_timeout(const connector_t *connector, attempt_t *attempt)
 {
     const tt_root_t *root = &connector->bootstrap->root;
     double silence = connector->bootstrap->settings->silence;
@@ -141,8 +142,8 @@ static tutti_status_t check_for_mute_listener(const connector_t *connector, atte
         !is_users_port(root) || !tt_is_connected(attempt->connection.fd))
         return TUTTI_OK;
     /* Counted in pauses, so that time for which this process was stopped is left out. */
-    attempt->mute_seconds += connector->pause;
-    if (attempt->mute_seconds < fmin(silence, MUTE_SECONDS + root->size / 100.0))
+    attempt->ungreeted_seconds += connector->pause;
+    if (attempt->ungreeted_seconds < fmin(silence, GREETING_SECONDS + root->size / 100.0))
         return TUTTI_OK;
     return tt_fail(TUTTI_ERR_SYSTEM,
                    "no answer from rank 0 at %.300s: it is stopped, or the port is in use by "
@@ -150,14 +151,14 @@ static tutti_status_t check_for_mute_listener(const connector_t *connector, atte
                    root->text);
 }
 
-static tutti_status_t mind_the_time(connector_t *connector)
+static tutti_status_t check_deadlines(connector_t *connector)
 {
     const tt_bootstrap_t *bootstrap = connector->bootstrap;
     const tt_settings_t *settings = bootstrap->settings;
     double waited = tt_run_time() - bootstrap->began_at;
 
     for (int i = 0; i < connector->count; i++)
-        TT_TRY(check_for_mute_listener(connector, &connector->attempts[i]));
+        TT_TRY(check_greeting_timeout(connector, &connector->attempts[i]));
     if (tt_run_time() > bootstrap->deadline)
         return tt_fail(TUTTI_ERR_TIMEOUT, "timed out after waiting %.3g s for rank 0 at %.300s",
                        waited, bootstrap->root.text);
@@ -176,11 +177,11 @@ static tutti_status_t keep_dialling(connector_t *connector, tt_poll_t *set, tt_c
 
         double until = tt_run_time() + connector->pause;
         do {
-            TT_TRY(listen_for_answers(connector, set, until, winner));
+            TT_TRY(poll_attempts(connector, set, until, winner));
             if (winner->state == TT_CONNECTION_OPEN)
                 return TUTTI_OK;
         } while (tt_run_time() < until);
-        TT_TRY(mind_the_time(connector));
+        TT_TRY(check_deadlines(connector));
         connector->pause = fmin(connector->pause * 1.25, LONGEST_PAUSE_SECONDS);
     }
 }
@@ -191,7 +192,7 @@ tutti_status_t tt_connect_to_root(tt_bootstrap_t *bootstrap, tt_connection_t *co
     tt_poll_t set = {0};
     tutti_status_t status = keep_dialling(&connector, &set, connection);
 
-    hang_up(&connector);
+    close_attempts(&connector);
     tt_poll_free(&set);
     if (connector.requested_tcp)
         tt_request_tcp(&bootstrap->root, false);

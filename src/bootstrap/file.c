@@ -14,7 +14,7 @@
 #include "net/descriptor.h"
 
 /* Opening the directory also makes NFS forget that a name was missing from it. */
-static bool visit_directory(const tt_root_t *root)
+static bool refresh_directory(const tt_root_t *root)
 {
     char path[sizeof root->text];
 
@@ -34,9 +34,9 @@ tutti_status_t tt_name_bootstrap_file(const char *path, tt_root_t *root)
     snprintf(root->text, sizeof root->text, "%s%s", path, is_directory ? "/tutti-meeting" : "");
     root->is_file = true;
     root->tcp = TT_TCP_ON_REQUEST;
-    if (!visit_directory(root))
-        return tt_fail(TUTTI_ERR_INVALID, "cannot meet at %.800s: its directory does not exist",
-                       path);
+    if (!refresh_directory(root))
+        return tt_fail(TUTTI_ERR_INVALID,
+                       "cannot bootstrap at %.800s: its directory does not exist", path);
     return TUTTI_OK;
 }
 
@@ -54,17 +54,18 @@ static tutti_status_t read_unique_id(const tt_root_t *root, int file, tt_unique_
 
     memset(unique_id, 0, sizeof *unique_id);
     if (fstat(file, &status) != 0)
-        return tt_fail_errno("cannot meet at %.800s", root->text);
+        return tt_fail_errno("cannot bootstrap at %.800s", root->text);
     if (status.st_uid != geteuid() && geteuid() != 0)
-        return tt_fail(TUTTI_ERR_INVALID, "cannot meet at %.800s: it belongs to another user",
+        return tt_fail(TUTTI_ERR_INVALID, "cannot bootstrap at %.800s: it belongs to another user",
                        root->text);
 
     ssize_t got = S_ISREG(status.st_mode) ? pread(file, unique_id, sizeof *unique_id, 0) : 1;
     if (got > 0 && strncmp(unique_id->magic, TT_UNIQUE_ID_MAGIC, sizeof unique_id->magic) != 0)
-        return tt_fail(TUTTI_ERR_INVALID,
-                       "cannot meet at %.800s: it holds something else; give a new name, an empty "
-                       "file or a directory",
-                       root->text);
+        return tt_fail(
+            TUTTI_ERR_INVALID,
+            "cannot bootstrap at %.800s: it holds something else; give a new name, an empty "
+            "file or a directory",
+            root->text);
     return TUTTI_OK;
 }
 
@@ -84,10 +85,10 @@ static tutti_status_t lock_file(const tt_root_t *root, int *file, bool *taken)
         tt_close(file);
         *file = tt_open_private_file(root->text, O_RDWR | O_CREAT);
         if (*file < 0)
-            return tt_fail_errno("cannot create the meeting file %.800s", root->text);
+            return tt_fail_errno("cannot create the bootstrap file %.800s", root->text);
         *taken = flock(*file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
         if (*taken)
-            return tt_fail(TUTTI_ERR_SYSTEM, "another rank 0 is meeting at %.800s", root->text);
+            return tt_fail(TUTTI_ERR_SYSTEM, "another rank 0 is using %.800s", root->text);
         if (is_still_named(root, *file))
             break;
     }
@@ -104,7 +105,7 @@ static tutti_status_t claim_file(const tt_root_t *root, const tt_unique_id_t *un
     tt_request_tcp(root, false);
     fchmod(*file, 0600);
     if (pwrite(*file, unique_id, sizeof *unique_id, 0) != sizeof *unique_id) {
-        tt_set_system_error("cannot write the meeting file %.800s", root->text);
+        tt_set_system_error("cannot write the bootstrap file %.800s", root->text);
         unlink(root->text);
         return TUTTI_ERR_SYSTEM;
     }
@@ -143,13 +144,13 @@ tutti_status_t tt_read_bootstrap_file(tt_root_t *root, const tt_settings_t *sett
 {
     tt_unique_id_t unique_id;
 
-    visit_directory(root);
+    refresh_directory(root);
 
     int file = tt_open_private_file(root->text, O_RDONLY);
     if (file < 0)
         return errno == ENOENT || errno == ESTALE
                    ? TUTTI_OK
-                   : tt_fail_errno("cannot read the meeting file %.800s", root->text);
+                   : tt_fail_errno("cannot read the bootstrap file %.800s", root->text);
 
     tutti_status_t status = read_unique_id(root, file, &unique_id);
     tt_close(&file);
@@ -182,6 +183,6 @@ bool tt_is_tcp_requested(const tt_root_t *root)
     char path[PATH_MAX];
 
     name_request(root, path);
-    visit_directory(root);
+    refresh_directory(root);
     return access(path, F_OK) == 0;
 }

@@ -55,7 +55,7 @@ static tutti_status_t read_settings(const tt_settings_t *settings, tt_launcher_t
     launcher->name = "TUTTI_RANK and TUTTI_SIZE";
     launcher->rank = settings->rank;
     launcher->size = settings->size;
-    launcher->obstacle = "they name no meeting point";
+    launcher->why_unusable = "they name no root address";
     return TUTTI_OK;
 }
 
@@ -63,7 +63,7 @@ static tutti_status_t read_torchrun(tt_launcher_t *launcher)
 {
     TT_TRY(read_ranks(launcher, "torchrun", "RANK", "WORLD_SIZE"));
     launcher->on_one_host = equals("LOCAL_WORLD_SIZE", launcher->size);
-    launcher->obstacle = "MASTER_ADDR is not set";
+    launcher->why_unusable = "MASTER_ADDR is not set";
     snprintf(launcher->root_host, sizeof launcher->root_host, "%s", variable("MASTER_ADDR"));
     snprintf(launcher->job, sizeof launcher->job, "torchrun %s %s %s",
              variable("TORCHELASTIC_RUN_ID"), variable("TORCHELASTIC_RESTART_COUNT"),
@@ -82,9 +82,9 @@ static void offer_pmix(tt_launcher_t *launcher)
 {
     if (launcher->size == 1 || (launcher->on_one_host && has_mpi_library()))
         return;
-    launcher->obstacle = is_set("PMIX_NAMESPACE") ? tt_pmix_load() : "it offers no PMIx server";
-    if (!launcher->obstacle)
-        launcher->hand_out = tt_pmix_hand_out;
+    launcher->why_unusable = is_set("PMIX_NAMESPACE") ? tt_pmix_load() : "it offers no PMIx server";
+    if (!launcher->why_unusable)
+        launcher->exchange_id = tt_pmix_exchange_id;
 }
 
 static tutti_status_t read_open_mpi(tt_launcher_t *launcher)
@@ -107,12 +107,13 @@ static tutti_status_t read_pmi(tt_launcher_t *launcher)
 
     TT_TRY(read_ranks(launcher, "mpiexec", "PMI_RANK", "PMI_SIZE"));
     if (!tt_parse_int(variable("PMI_FD"), 0, INT_MAX, &fd)) {
-        launcher->obstacle = "PMI_FD is not set";
+        launcher->why_unusable = "PMI_FD is not set";
     } else if (!has_mpi_library()) {
-        launcher->hand_out = tt_pmi_hand_out;
+        launcher->exchange_id = tt_pmi_exchange_id;
     } else {
-        launcher->obstacle = "its PMI connection belongs to the MPI library in this process (give "
-                             "MPI_Allgather as params.allgather)";
+        launcher->why_unusable =
+            "its PMI connection belongs to the MPI library in this process (give "
+            "MPI_Allgather as params.allgather)";
         if (equals("MPI_LOCALNRANKS", launcher->size)) {
             static _Atomic pid_t proxy_id; /* MPI_Finalize closes the descriptor */
 
@@ -162,7 +163,7 @@ static tutti_status_t read_slurm(tt_launcher_t *launcher)
                              sizeof launcher->root_host))
         *launcher->root_host = '\0';
     offer_pmix(launcher);
-    launcher->obstacle = "SLURM_STEP_NODELIST names no host";
+    launcher->why_unusable = "SLURM_STEP_NODELIST names no host";
     return TUTTI_OK;
 }
 

@@ -4,8 +4,8 @@
 
 #include "bootstrap/root.h"
 
-/* What a launcher's key-value service carries. Every rank gives its place, and rank 0 an
- * unique id. Rank 0 learns whether any rank is elsewhere, and the others get the unique id. */
+/* What a launcher's key-value service carries. Rank 0 publishes a unique id, which the others
+ * get. They publish their network namespaces, from which rank 0 learns whether it needs TCP. */
 typedef struct {
     int rank;
     int size;
@@ -13,7 +13,7 @@ typedef struct {
     uint64_t netns;
     bool spans_hosts;
     tt_unique_id_t unique_id;
-} tt_handout_t;
+} tt_id_exchange_t;
 
 typedef struct {
     const char *name; /* NULL if there is no launcher */
@@ -22,9 +22,9 @@ typedef struct {
     bool on_one_host;
     char job[TT_TEXT_BYTES]; /* the same on all ranks, and different for each job */
     char root_host[256];     /* rank 0's, or "" */
-    tutti_status_t (*hand_out)(
-        tt_handout_t *handout); /* NULL if it has no service that we can use */
-    const char *obstacle;       /* why not */
+    /* NULL if it has no key-value service that Tutti can use. */
+    tutti_status_t (*exchange_id)(tt_id_exchange_t *exchange);
+    const char *why_unusable;
 } tt_launcher_t;
 
 tutti_status_t tt_detect_launcher(const tt_settings_t *settings, tt_launcher_t *launcher);
@@ -33,8 +33,8 @@ tutti_status_t tt_detect_launcher(const tt_settings_t *settings, tt_launcher_t *
 bool tt_first_slurm_host(const char *list, char *host, size_t capacity);
 
 /* Each may be used once in a process. */
-tutti_status_t tt_pmi_hand_out(tt_handout_t *handout);
-tutti_status_t tt_pmix_hand_out(tt_handout_t *handout);
+tutti_status_t tt_pmi_exchange_id(tt_id_exchange_t *exchange);
+tutti_status_t tt_pmix_exchange_id(tt_id_exchange_t *exchange);
 
 /* NULL if libpmix is there; otherwise why it is not. */
 const char *tt_pmix_load(void);

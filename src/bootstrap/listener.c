@@ -3,8 +3,9 @@
 #include "bootstrap/bootstrap.h"
 #include "util/system.h"
 
-/* An id cannot tell whether its ranks are on other hosts. Ranks on one usually meet before this. */
-#define SOON_SECONDS 0.25
+/* A unique id does not say whether any rank is on another host. A job on one host has usually
+ * finished its bootstrap by this time, and so never opens a TCP port. */
+#define TCP_DELAY_SECONDS 0.25
 
 /* A name may also resolve to addresses that this host lacks; one that works is enough. */
 static bool listen_on_port(tt_root_listener_t *listener, const tt_ip_list_t *ips, int port)
@@ -75,7 +76,7 @@ tutti_status_t tt_root_listen_on_tcp_if_due(tt_bootstrap_t *bootstrap, tt_root_l
 
     if (listener->has_tcp)
         return TUTTI_OK;
-    if ((tcp == TT_TCP_SOON && tt_run_time() > bootstrap->began_at + SOON_SECONDS) ||
+    if ((tcp == TT_TCP_DELAYED && tt_run_time() > bootstrap->began_at + TCP_DELAY_SECONDS) ||
         (tcp == TT_TCP_ON_REQUEST && tt_is_tcp_requested(&bootstrap->root)))
         return open_tcp(bootstrap, listener, &taken);
     return TUTTI_OK;

@@ -34,8 +34,9 @@ static tutti_status_t read_reply(pmi_t *pmi)
         if (got < 0 && errno != EAGAIN && errno != EINTR)
             return tt_fail_errno("cannot read from PMI_FD=%d", pmi->fd);
         if (got < 0 && tt_run_time() > pmi->deadline)
-            return tt_fail(TUTTI_ERR_TIMEOUT,
-                           "timed out waiting for mpiexec: not every rank has come to meet");
+            return tt_fail(
+                TUTTI_ERR_TIMEOUT,
+                "timed out waiting for mpiexec: not every rank has called tutti_comm_create");
         if (got < 0) {
             poll(&(struct pollfd){.fd = pmi->fd, .events = POLLIN}, 1, 100);
         } else if (pmi->reply[length++] == '\n') {
@@ -76,43 +77,44 @@ TT_PRINTF(2, 3) static tutti_status_t ask(pmi_t *pmi, const char *format, ...)
     return TUTTI_OK;
 }
 
-static tutti_status_t put(pmi_t *pmi, const tt_handout_t *handout)
+static tutti_status_t put(pmi_t *pmi, const tt_id_exchange_t *exchange)
 {
     char hex[HEX_BYTES + 1] = "";
 
-    if (handout->rank > 0)
+    if (exchange->rank > 0)
         return ask(pmi, "cmd=put kvsname=%s key=tutti-%d value=%" PRIx64 "\n", pmi->store,
-                   handout->rank, handout->netns);
-    base16_encode_update(hex, sizeof handout->unique_id, (const uint8_t *)&handout->unique_id);
+                   exchange->rank, exchange->netns);
+    base16_encode_update(hex, sizeof exchange->unique_id, (const uint8_t *)&exchange->unique_id);
     return ask(pmi, "cmd=put kvsname=%s key=tutti-0 value=%s\n", pmi->store, hex);
 }
 
-static tutti_status_t get(pmi_t *pmi, tt_handout_t *handout)
+static tutti_status_t get(pmi_t *pmi, tt_id_exchange_t *exchange)
 {
     struct base16_decode_ctx decoder;
     size_t length;
 
-    for (int rank = 1; handout->rank == 0 && rank < handout->size && !handout->spans_hosts;
+    for (int rank = 1; exchange->rank == 0 && rank < exchange->size && !exchange->spans_hosts;
          rank++) {
         TT_TRY(ask(pmi, "cmd=get kvsname=%s key=tutti-%d\n", pmi->store, rank));
-        handout->spans_hosts = strtoull(field(pmi, " value=", &length), NULL, 16) != handout->netns;
+        exchange->spans_hosts =
+            strtoull(field(pmi, " value=", &length), NULL, 16) != exchange->netns;
     }
-    if (handout->rank == 0)
+    if (exchange->rank == 0)
         return TUTTI_OK;
     TT_TRY(ask(pmi, "cmd=get kvsname=%s key=tutti-0\n", pmi->store));
 
     const char *hex = field(pmi, " value=", &length);
     base16_decode_init(&decoder);
     if (length != HEX_BYTES ||
-        !base16_decode_update(&decoder, &length, (uint8_t *)&handout->unique_id, HEX_BYTES, hex))
+        !base16_decode_update(&decoder, &length, (uint8_t *)&exchange->unique_id, HEX_BYTES, hex))
         return tt_fail(TUTTI_ERR_SYSTEM, "mpiexec returned a garbled value from rank 0");
     return TUTTI_OK;
 }
 
 /* mpiexec ends the job if a process that has begun PMI exits without finalizing it. */
-tutti_status_t tt_pmi_hand_out(tt_handout_t *handout)
+tutti_status_t tt_pmi_exchange_id(tt_id_exchange_t *exchange)
 {
-    pmi_t pmi = {.deadline = tt_run_time() + handout->timeout};
+    pmi_t pmi = {.deadline = tt_run_time() + exchange->timeout};
     const char *fd = getenv("PMI_FD");
     size_t length;
 
@@ -123,8 +125,8 @@ tutti_status_t tt_pmi_hand_out(tt_handout_t *handout)
 
     const char *store = field(&pmi, " kvsname=", &length);
     snprintf(pmi.store, sizeof pmi.store, "%.*s", (int)length, store);
-    TT_TRY(put(&pmi, handout));
+    TT_TRY(put(&pmi, exchange));
     TT_TRY(ask(&pmi, "cmd=barrier_in\n"));
-    TT_TRY(get(&pmi, handout));
+    TT_TRY(get(&pmi, exchange));
     return ask(&pmi, "cmd=finalize\n");
 }

@@ -61,11 +61,12 @@ static tutti_status_t check(pmix_status_t status, const char *call)
 {
     if (status == PMIX_SUCCESS)
         return TUTTI_OK;
-    return tt_fail(TUTTI_ERR_SYSTEM, "%s failed: %s; TUTTI_ADDRESS lets ranks meet without PMIx",
-                   call, pmix.error_string(status));
+    return tt_fail(TUTTI_ERR_SYSTEM, "%s failed: %s; TUTTI_ADDRESS bootstraps without PMIx", call,
+                   pmix.error_string(status));
 }
 
-/* Not earlier: an MPI library may yet start PMIx, which cannot always be started twice. */
+/* PMIx is finalized only at exit, because an MPI library may initialize it later, and some versions
+ * cannot be initialized again after they were finalized. */
 static void finalize_at_exit(void)
 {
     if (pmix.user == getpid())
@@ -102,7 +103,7 @@ static tutti_status_t run_fence(double timeout)
     pthread_mutex_unlock(&fence.lock);
     if (!done)
         return tt_fail(TUTTI_ERR_TIMEOUT,
-                       "timed out waiting for PMIx: not every rank has come to meet");
+                       "timed out waiting for PMIx: not every rank has called tutti_comm_create");
     return check(status, "PMIx_Fence");
 }
 
@@ -123,28 +124,29 @@ static tutti_status_t get(pmix_proc_t process, int rank, void *bytes, size_t cou
                 : tt_fail(TUTTI_ERR_SYSTEM, "PMIx returned a garbled value from rank %d", rank);
 }
 
-tutti_status_t tt_pmix_hand_out(tt_handout_t *handout)
+tutti_status_t tt_pmix_exchange_id(tt_id_exchange_t *exchange)
 {
     pmix_value_t mine = {.type = PMIX_BYTE_OBJECT,
-                         .data.bo = {(char *)&handout->netns, sizeof handout->netns}};
+                         .data.bo = {(char *)&exchange->netns, sizeof exchange->netns}};
     pmix_proc_t self;
 
     TT_TRY(check(pmix.init(&self, NULL, 0), "PMIx_Init"));
     pmix.user = getpid();
     if (atexit(finalize_at_exit) != 0)
         return tt_no_memory("an exit handler");
-    if (handout->rank == 0)
-        mine.data.bo = (pmix_byte_object_t){(char *)&handout->unique_id, sizeof handout->unique_id};
+    if (exchange->rank == 0)
+        mine.data.bo =
+            (pmix_byte_object_t){(char *)&exchange->unique_id, sizeof exchange->unique_id};
     TT_TRY(check(pmix.put(PMIX_GLOBAL, key, &mine), "PMIx_Put"));
     TT_TRY(check(pmix.commit(), "PMIx_Commit"));
-    TT_TRY(run_fence(handout->timeout));
-    if (handout->rank > 0)
-        return get(self, 0, &handout->unique_id, sizeof handout->unique_id);
-    for (int rank = 1; rank < handout->size && !handout->spans_hosts; rank++) {
+    TT_TRY(run_fence(exchange->timeout));
+    if (exchange->rank > 0)
+        return get(self, 0, &exchange->unique_id, sizeof exchange->unique_id);
+    for (int rank = 1; rank < exchange->size && !exchange->spans_hosts; rank++) {
         uint64_t netns;
 
         TT_TRY(get(self, rank, &netns, sizeof netns));
-        handout->spans_hosts = netns != handout->netns;
+        exchange->spans_hosts = netns != exchange->netns;
     }
     return TUTTI_OK;
 }
@@ -156,9 +158,9 @@ const char *tt_pmix_load(void)
     return "Tutti was built without PMIx (install libpmix-dev and build it again)";
 }
 
-tutti_status_t tt_pmix_hand_out(tt_handout_t *handout)
+tutti_status_t tt_pmix_exchange_id(tt_id_exchange_t *exchange)
 {
-    (void)handout;
+    (void)exchange;
     return tt_fail(TUTTI_ERR_UNSUPPORTED, "%s", tt_pmix_load());
 }
 

@@ -42,7 +42,7 @@ static tutti_status_t at_address(const char *address, const tt_launcher_t *launc
 static tutti_status_t at_unique_id(const tt_unique_id_t *unique_id, tt_tcp_t tcp, tt_root_t *root)
 {
     if (!tt_unique_id_is_valid(unique_id))
-        return tt_fail(TUTTI_ERR_PEER_FAILED, "rank 0 could not prepare the meeting");
+        return tt_fail(TUTTI_ERR_PEER_FAILED, "rank 0 could not make a unique id");
     tt_accept_unique_id(unique_id, root);
     root->tcp = tcp;
     snprintf(root->text, sizeof root->text, "its socket or TCP port %d", root->port);
@@ -61,7 +61,7 @@ static tutti_status_t at_id(const tutti_id_t *id, tt_root_t *root)
     if (root->rank == 0 && identity.netns != unique_id.netns)
         return tt_fail(TUTTI_ERR_INVALID,
                        "params.id was made on another host; rank 0 must be the one to make it");
-    return at_unique_id(&unique_id, TT_TCP_SOON, root);
+    return at_unique_id(&unique_id, TT_TCP_DELAYED, root);
 }
 
 /* A rank 0 that cannot make a unique id still takes part, so that the others hear of it. */
@@ -75,7 +75,7 @@ static tutti_status_t through_allgather(const tutti_comm_params_t *params,
     tt_identity_t identity;
 
     if (!all)
-        return tt_no_memory("the meeting");
+        return tt_no_memory("the bootstrap");
     tt_identify(&identity);
     mine.netns = identity.netns;
     if (root->rank == 0)
@@ -98,33 +98,33 @@ static tutti_status_t through_launcher(const tt_launcher_t *launcher, const tt_s
                                        tt_root_t *root)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static tt_handout_t handout;
+    static tt_id_exchange_t exchange;
     static char failure[TT_ERROR_BYTES];
     static tutti_status_t status;
     tt_identity_t identity;
 
     pthread_mutex_lock(&lock);
-    if (handout.size == 0) {
+    if (exchange.size == 0) {
         tt_identify(&identity);
-        handout = (tt_handout_t){.rank = root->rank,
-                                 .size = root->size,
-                                 .timeout = settings->timeout,
-                                 .netns = identity.netns};
+        exchange = (tt_id_exchange_t){.rank = root->rank,
+                                      .size = root->size,
+                                      .timeout = settings->timeout,
+                                      .netns = identity.netns};
         if (root->rank == 0)
-            status = tt_make_unique_id(settings->interface, &handout.unique_id);
+            status = tt_make_unique_id(settings->interface, &exchange.unique_id);
 
-        tutti_status_t handed = launcher->hand_out(&handout);
-        status = handed == TUTTI_OK ? status : handed;
+        tutti_status_t exchanged = launcher->exchange_id(&exchange);
+        status = exchanged == TUTTI_OK ? status : exchanged;
         snprintf(failure, sizeof failure, "%s", tutti_last_error());
     }
     pthread_mutex_unlock(&lock);
     if (status != TUTTI_OK)
         return tt_fail(status, "%s", failure);
-    return at_unique_id(&handout.unique_id, handout.spans_hosts ? TT_TCP_AT_ONCE : TT_TCP_NEVER,
+    return at_unique_id(&exchange.unique_id, exchange.spans_hosts ? TT_TCP_AT_ONCE : TT_TCP_NEVER,
                         root);
 }
 
-/* With no service to ask, ranks derive the bootstrap point from the job's id. */
+/* With no service to ask, ranks derive the root address from the job's id. */
 static tutti_status_t by_job_id(const tt_launcher_t *launcher, const tt_settings_t *settings,
                                 tt_root_t *root)
 {
@@ -135,10 +135,11 @@ static tutti_status_t by_job_id(const tt_launcher_t *launcher, const tt_settings
         return TUTTI_OK;
     }
     if (!*launcher->root_host)
-        return tt_fail(TUTTI_ERR_UNSUPPORTED,
-                       "cannot meet through %s: %s; set TUTTI_ADDRESS to host:port of rank 0, or "
-                       "to a path on a shared file system",
-                       launcher->name, launcher->obstacle);
+        return tt_fail(
+            TUTTI_ERR_UNSUPPORTED,
+            "cannot bootstrap through %s: %s; set TUTTI_ADDRESS to host:port of rank 0, or "
+            "to a path on a shared file system",
+            launcher->name, launcher->why_unusable);
     TT_TRY(tt_resolve(launcher->root_host, &root->ips));
     root->port = TT_LOWEST_PORT + (int)(root->auth.job % (TT_PORT_SPAN - TT_DERIVED_PORTS));
     root->port_count = TT_DERIVED_PORTS;
@@ -157,8 +158,8 @@ static tutti_status_t as_launched(const tutti_comm_params_t *params, const tt_se
 
     if (params->rank != 0 || params->size != 0)
         return tt_fail(TUTTI_ERR_INVALID,
-                       "params has rank %d and size %d, but no address, id or allgather; to meet "
-                       "through the launcher, leave both 0",
+                       "params has rank %d and size %d, but no address, id or allgather; to take "
+                       "them from the launcher, leave both 0",
                        params->rank, params->size);
     TT_TRY(tt_detect_launcher(settings, &launcher));
     root->rank = launcher.rank;
@@ -167,8 +168,8 @@ static tutti_status_t as_launched(const tutti_comm_params_t *params, const tt_se
         return at_address(settings->address, &launcher, settings, root);
     if (root->size == 1)
         return TUTTI_OK;
-    return launcher.hand_out ? through_launcher(&launcher, settings, root)
-                             : by_job_id(&launcher, settings, root);
+    return launcher.exchange_id ? through_launcher(&launcher, settings, root)
+                                : by_job_id(&launcher, settings, root);
 }
 
 tutti_status_t tt_find_root(const tutti_comm_params_t *params, const tt_settings_t *settings,

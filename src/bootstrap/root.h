@@ -1,4 +1,4 @@
-/* Where rank 0 receives the others, and every way to find that out. */
+/* The root address, where rank 0 listens during the bootstrap, and every way to find it. */
 #ifndef TT_BOOTSTRAP_ROOT_H
 #define TT_BOOTSTRAP_ROOT_H
 
@@ -11,14 +11,14 @@
 #define TT_PORT_SPAN 10000
 
 /* When rank 0 opens its TCP port. */
-typedef enum { TT_TCP_NEVER, TT_TCP_AT_ONCE, TT_TCP_SOON, TT_TCP_ON_REQUEST } tt_tcp_t;
+typedef enum { TT_TCP_NEVER, TT_TCP_AT_ONCE, TT_TCP_DELAYED, TT_TCP_ON_REQUEST } tt_tcp_t;
 
 typedef struct {
     int rank;
     int size;
     tt_auth_t auth;
     uint64_t local_name; /* of rank 0's Unix socket, or 0 */
-    uint64_t netns;      /* from where that can be reached; 0 for everywhere */
+    uint64_t netns;      /* the namespace that reaches that socket; 0 for any */
     tt_ip_list_t ips;
     int port;
     int port_count;
@@ -45,12 +45,12 @@ typedef struct {
 tutti_status_t tt_find_root(const tutti_comm_params_t *params, const tt_settings_t *settings,
                             tt_root_t *root);
 
-/* unique id.c */
+/* unique_id.c */
 tutti_status_t tt_make_unique_id(const char *interface, tt_unique_id_t *unique_id);
 bool tt_unique_id_is_valid(const tt_unique_id_t *unique_id);
 void tt_accept_unique_id(const tt_unique_id_t *unique_id, tt_root_t *root);
 
-/* file.c. Rank 0 holds a lock on the file while it receives; *taken says that another does. */
+/* file.c. Rank 0 holds a lock on the file while it listens; *taken says that another has it. */
 tutti_status_t tt_name_bootstrap_file(const char *path, tt_root_t *root);
 tutti_status_t tt_post_bootstrap_file(tt_root_t *root, const tt_settings_t *settings, int *file,
                                       bool *taken);

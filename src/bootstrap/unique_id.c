@@ -7,7 +7,7 @@
 
 #define PORT_TRIES 64
 
-_Static_assert(sizeof(tt_unique_id_t) <= sizeof(tutti_id_t), "an invitation must fit an id");
+_Static_assert(sizeof(tt_unique_id_t) <= sizeof(tutti_id_t), "a unique id must fit a tutti_id_t");
 
 static uint64_t checksum(const tt_unique_id_t *unique_id)
 {
@@ -19,7 +19,7 @@ static uint64_t checksum(const tt_unique_id_t *unique_id)
     return hash;
 }
 
-/* The port is only seen to be free, not held, so a unique id owns nothing. */
+/* The port is checked and released again, so that a unique id holds no resource. */
 static tutti_status_t choose_port(const char *interface, tt_unique_id_t *unique_id)
 {
     tt_address_t address = {0};
@@ -39,7 +39,7 @@ static tutti_status_t choose_port(const char *interface, tt_unique_id_t *unique_
         if (errno != EADDRINUSE)
             break;
     }
-    return tt_fail_errno("cannot find a TCP port to meet on");
+    return tt_fail_errno("cannot find a free TCP port for the bootstrap");
 }
 
 tutti_status_t tt_make_unique_id(const char *interface, tt_unique_id_t *unique_id)

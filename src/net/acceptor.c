@@ -16,7 +16,7 @@ bool tt_acceptor_add(tt_acceptor_t *acceptor, int listener)
     return true;
 }
 
-static void vacate(tt_acceptor_t *acceptor, int index)
+static void remove_waiting(tt_acceptor_t *acceptor, int index)
 {
     acceptor->waiting_count--;
     memmove(&acceptor->waiting[index], &acceptor->waiting[index + 1],
@@ -26,7 +26,7 @@ static void vacate(tt_acceptor_t *acceptor, int index)
 static void drop(tt_acceptor_t *acceptor, int index)
 {
     tt_connection_close(&acceptor->waiting[index].connection);
-    vacate(acceptor, index);
+    remove_waiting(acceptor, index);
 }
 
 /* The shutdown frees a port even while a child that is about to exec still holds the socket. */
@@ -55,8 +55,8 @@ void tt_acceptor_watch(tt_acceptor_t *acceptor, tt_poll_t *set)
         tt_connection_watch(&acceptor->waiting[i].connection, set);
 }
 
-/* A member that loses its seat this way dials again. */
-static bool drop_oldest_unproven(tt_acceptor_t *acceptor)
+/* A rank whose connection is dropped this way dials again. */
+static bool drop_oldest_unauthenticated(tt_acceptor_t *acceptor)
 {
     for (int i = 0; i < acceptor->waiting_count; i++) {
         if (acceptor->waiting[i].connection.state != TT_CONNECTION_OPEN) {
@@ -71,14 +71,14 @@ static tutti_status_t accept_some(tt_acceptor_t *acceptor, int listener, double 
 {
     for (int i = 0; i < ACCEPTS_PER_ROUND; i++) {
         if (acceptor->waiting_count == TT_ACCEPTOR_CAPACITY &&
-            (i > 0 || !drop_oldest_unproven(acceptor)))
+            (i > 0 || !drop_oldest_unauthenticated(acceptor)))
             break;
 
         int fd = tt_open_accepted(listener);
         if (fd < 0) {
             bool starved = errno == EMFILE || errno == ENFILE || errno == ENOMEM;
 
-            if (starved && i == 0 && !drop_oldest_unproven(acceptor))
+            if (starved && i == 0 && !drop_oldest_unauthenticated(acceptor))
                 return tt_fail_errno("cannot accept a control connection");
             break;
         }
@@ -115,7 +115,7 @@ bool tt_acceptor_take(tt_acceptor_t *acceptor, tt_connection_t *connection)
     for (int i = 0; i < acceptor->waiting_count; i++) {
         if (acceptor->waiting[i].connection.state == TT_CONNECTION_OPEN) {
             *connection = acceptor->waiting[i].connection;
-            vacate(acceptor, i);
+            remove_waiting(acceptor, i);
             return true;
         }
     }

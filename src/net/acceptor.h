@@ -1,5 +1,5 @@
-/* Listening sockets, and the connections that have yet to prove themselves. Strangers cost a
- * bounded amount, and nobody waits for them. */
+/* Listening sockets, and the connections that have yet to authenticate. Their number and lifetime
+ * are bounded, and nothing blocks on one. */
 #ifndef TT_NET_ACCEPTOR_H
 #define TT_NET_ACCEPTOR_H
 

@@ -190,7 +190,7 @@ static void set_option(int fd, int level, int name, int value)
     setsockopt(fd, level, name, &value, sizeof value);
 }
 
-/* SO_REUSEADDR keeps old connections from holding a bootstrap's port. It stays off when the kernel
+/* SO_REUSEADDR keeps old connections from holding the root's port. It stays off when the kernel
  * picks the port, which would otherwise be shared until somebody listens. */
 static int open_for(const socket_address_t *address, int port)
 {

@@ -1,4 +1,4 @@
-/* What the members of a job know, and prove to each other without sending it. */
+/* The job's key. Ranks prove to each other that they hold it, without sending it. */
 #ifndef TT_NET_AUTH_H
 #define TT_NET_AUTH_H
 
@@ -15,7 +15,7 @@ typedef struct {
 /* `secret` may be empty. */
 tt_auth_t tt_auth_make(const char *job, const char *secret);
 
-/* The pass of a job that stems from this one. */
+/* The key of a job that derives from this one. */
 tt_auth_t tt_auth_derive(const tt_auth_t *auth, uint64_t label);
 
 void tt_auth_add_secret(tt_auth_t *auth, const void *secret, size_t bytes);

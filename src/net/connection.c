@@ -160,7 +160,7 @@ void tt_connection_send(tt_connection_t *connection, unsigned type, const void *
     tt_connection_queue(connection, tail, tail_bytes);
 }
 
-/* A failed write does not end the connection: the peer's last words may still be unread. */
+/* A failed write does not end the connection: the peer's last frames may still be unread. */
 bool tt_connection_flush(tt_connection_t *connection)
 {
     tt_byte_queue_t *out = &connection->out;

@@ -1,4 +1,4 @@
-/* A non-blocking stream of bounded frames between two holders of one pass. */
+/* A non-blocking stream of bounded frames between two processes that hold the same key. */
 #ifndef TT_NET_CONNECTION_H
 #define TT_NET_CONNECTION_H
 

@@ -11,7 +11,8 @@
 
 #define MAX_DESCRIPTORS (1 << 20)
 
-/* Held from a descriptor's birth until it is noted, so that no fork falls in between. */
+/* Held from the opening of a descriptor until it is in `owned`, so that no fork falls in between.
+ */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t hook_lock = PTHREAD_MUTEX_INITIALIZER;
 static uint8_t owned[MAX_DESCRIPTORS / 8];

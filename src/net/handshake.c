@@ -1,5 +1,6 @@
 /* Challenge and response. The listener speaks first, so a dialler sends nothing to a program that
- * is not its job. The dialler proves first, so a stranger gets nothing to guess the secret from. */
+ * is not its job. The dialler proves first, so an outsider gets nothing to guess the secret from.
+ */
 #include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -99,7 +100,7 @@ static void answer_greeting(tt_connection_t *connection, const greeting_t *greet
 }
 
 /* A wrong answer gets zeros for a proof, which tells the dialler that its secret is wrong. */
-static void judge_answer(tt_connection_t *connection, const answer_t *answer)
+static void check_answer(tt_connection_t *connection, const answer_t *answer)
 {
     uint8_t proof[TT_AUTH_KEY_BYTES] = {0};
 
@@ -125,7 +126,7 @@ void tt_handshake_advance(tt_connection_t *connection)
         answer_greeting(connection, &greeting);
     if (connection->state == TT_CONNECTION_AWAITS_ANSWER &&
         take(connection, &answer, sizeof answer))
-        judge_answer(connection, &answer);
+        check_answer(connection, &answer);
     if (connection->state == TT_CONNECTION_AWAITS_PROOF && take(connection, proof, sizeof proof))
         connection->state =
             verify(connection, LISTENER, proof) ? TT_CONNECTION_OPEN : TT_CONNECTION_OTHER_SECRET;

@@ -14,7 +14,7 @@
     static void name(__attribute__((unused)) const tt_setting_t *setting, const void *field,       \
                      char *text, size_t capacity)
 
-/* The place of `text` in a list such as "auto, tag, read", or -1. */
+/* The index of `text` in a list such as "auto, tag, read", or -1. */
 static int index_in(const char *words, const char *text)
 {
     for (int index = 0; *words; index++) {

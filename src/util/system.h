@@ -16,8 +16,9 @@ static inline double tt_now(void)
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
-/* The clock of timeouts: seconds for which this process has run. It cannot see a stop, so it leaves
- * out any long gap between two readings. Whoever waits by it reads it every TT_LONGEST_SLEEP. */
+/* The clock of timeouts: seconds for which this process has run. A long gap between two readings
+ * is taken for a stop (SIGSTOP, a debugger) and left out, so a wait must read it at least every
+ * TT_LONGEST_SLEEP. */
 double tt_run_time(void);
 #define TT_LONGEST_SLEEP 0.5
 

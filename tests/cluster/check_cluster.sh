@@ -25,14 +25,14 @@ wait_for_each() {
     done
 }
 
-# by_hand "HOST OF RANK 0, OF RANK 1, ..." ARGUMENT...: ranks meet at a path, so that they must find
-# the right one of rank 0's addresses.
+# by_hand "HOST OF RANK 0, OF RANK 1, ..." ARGUMENT...: the root address is a path, so that ranks
+# must find the right one of rank 0's addresses.
 by_hand() {
     local hosts processes=()
 
     read -ra hosts <<<"$1"
     for r in "${!hosts[@]}"; do
-        TUTTI_RANK=$r TUTTI_SIZE=${#hosts[@]} TUTTI_ADDRESS=$work/meeting \
+        TUTTI_RANK=$r TUTTI_SIZE=${#hosts[@]} TUTTI_ADDRESS=$work/bootstrap \
             on "host${hosts[r]}" "${patience[@]}" "$rank" "${@:2}" &
         processes+=($!)
     done

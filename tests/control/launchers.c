@@ -14,7 +14,7 @@
 static const tutti_comm_params_t launched = {.struct_size = sizeof launched};
 static char self[PATH_MAX];
 
-static void meet_twice(int size)
+static void bootstrap_twice(int size)
 {
     member_t *first = join(&launched);
     member_t *second = join(&launched);
@@ -99,10 +99,10 @@ static void play_launcher(const tutti_comm_params_t *params, void *argument)
     setenv(names[0], text, 1);
     snprintf(text, sizeof text, "%d", 2 * getppid() + params->rank % 2);
     setenv(names[1], text, 1);
-    meet_twice(3);
+    bootstrap_twice(3);
 }
 
-static void jobs_find_their_own_bootstrap_point(void)
+static void jobs_find_their_own_root_address(void)
 {
     const char *torchrun[] = {"RANK", "TORCHELASTIC_RESTART_COUNT"};
     const char *srun[] = {"SLURM_PROCID", "SLURM_JOB_ID"};
@@ -190,12 +190,12 @@ int main(int argc, char **argv)
     const test_t tests[] = {TEST(open_mpi_starts_a_job),
                             TEST(mpich_starts_a_job),
                             TEST(torchrun_starts_a_job),
-                            TEST(jobs_find_their_own_bootstrap_point),
+                            TEST(jobs_find_their_own_root_address),
                             TEST(an_unusable_launcher_is_an_error),
                             TEST(slurm_host_lists_are_read)};
 
     if (argc == 2 && strcmp(argv[1], "--as-rank") == 0) {
-        meet_twice(3);
+        bootstrap_twice(3);
         return EXIT_SUCCESS;
     }
     CHECK(realpath("/proc/self/exe", self));

@@ -2,17 +2,18 @@ check_LTLIBRARIES += tests/control/libmember.la
 tests_control_libmember_la_SOURCES = tests/control/member.c tests/control/member.h
 control_ldadd = tests/control/libmember.la $(LDADD)
 
-control_tests = tests/control/meeting tests/control/joining tests/control/failures \
-	tests/control/diagnosis tests/control/strangers tests/control/resources tests/control/launchers
+control_tests = tests/control/bootstrap tests/control/bootstrap_errors tests/control/failures \
+	tests/control/diagnosis tests/control/authentication tests/control/resources \
+	tests/control/launchers
 check_PROGRAMS += $(control_tests)
 TESTS += $(control_tests)
 threaded_tests += tests/control/failures tests/control/diagnosis
 
-tests_control_meeting_LDADD = $(control_ldadd)
-tests_control_joining_LDADD = $(control_ldadd)
+tests_control_bootstrap_LDADD = $(control_ldadd)
+tests_control_bootstrap_errors_LDADD = $(control_ldadd)
 tests_control_failures_LDADD = $(control_ldadd)
 tests_control_diagnosis_LDADD = $(control_ldadd)
-tests_control_strangers_LDADD = $(control_ldadd)
+tests_control_authentication_LDADD = $(control_ldadd)
 tests_control_resources_LDADD = $(control_ldadd)
 tests_control_launchers_LDADD = $(control_ldadd)
 tests_control_failures_LDFLAGS = -Wl,--wrap=tt_control_connect

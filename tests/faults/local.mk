@@ -2,14 +2,14 @@ check_LTLIBRARIES += tests/faults/libscene.la
 tests_faults_libscene_la_SOURCES = tests/faults/scene.c tests/faults/scene.h
 faults_ldadd = tests/faults/libscene.la libcases.la $(LDADD)
 
-fault_tests = tests/faults/promises tests/faults/aftermath tests/faults/guest tests/faults/resources \
-	tests/faults/moments tests/faults/seeded
+fault_tests = tests/faults/promises tests/faults/aftermath tests/faults/embedding \
+	tests/faults/resources tests/faults/moments tests/faults/seeded
 check_PROGRAMS += $(fault_tests)
 TESTS += $(fault_tests)
 
 tests_faults_promises_LDADD = $(faults_ldadd)
 tests_faults_aftermath_LDADD = $(faults_ldadd)
-tests_faults_guest_LDADD = $(faults_ldadd)
+tests_faults_embedding_LDADD = $(faults_ldadd)
 tests_faults_resources_LDADD = $(faults_ldadd)
 tests_faults_resources_LDFLAGS = \
 	-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=mmap

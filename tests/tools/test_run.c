@@ -10,7 +10,7 @@
     "dirname $TUTTI_ADDRESS >directory; touch $TUTTI_ADDRESS; echo $$ >rank$TUTTI_RANK; "
 #define NOTHING_LEFT "gone rank0 rank1 child0 child1; soon test ! -e \"$(cat directory)\"; "
 
-static void ranks_learn_their_place(void)
+static void ranks_learn_their_rank_and_size(void)
 {
     EXPECT(shell("tutti-run -n 3 sh -c 'echo $TUTTI_RANK/$TUTTI_SIZE' | sort | xargs"), 0,
            "0/3 1/3 2/3\n");
@@ -165,7 +165,7 @@ static void ucx_is_not_loaded(void)
            0, "");
 }
 
-TEST_MAIN(TEST(ranks_learn_their_place), TEST(each_job_has_its_own_secret_and_address),
+TEST_MAIN(TEST(ranks_learn_their_rank_and_size), TEST(each_job_has_its_own_secret_and_address),
           TEST(lines_do_not_mix), TEST(input_goes_to_rank_0_and_bytes_pass_unchanged),
           TEST(lost_output_is_an_error), TEST(a_failure_ends_the_job),
           TEST(survivors_may_report_first), TEST(stubborn_and_stopped_ranks_are_killed),

@@ -11,7 +11,7 @@ void tt_ucx_mute(const tt_log_t *log);
 /* While Tutti has a worker, UCX does not print that a peer is gone, unless UCX_LOG_LEVEL is set. */
 void tt_ucx_count_workers(int change);
 
-/* The first error that the last hush took, or "". */
+/* The first error since this thread last muted UCX, or "". */
 const char *tt_ucx_muted_error(void);
 
 #endif

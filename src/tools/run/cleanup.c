@@ -27,7 +27,7 @@ static pid_t parent_of(int pid)
     return name_end ? (pid_t)strtol(name_end + strlen(") S "), NULL, 10) : 0;
 }
 
-/* A child keeps its number until it is reaped, so no stranger can be hit. */
+/* A child keeps its number until it is reaped, so no other process can be hit. */
 static int kill_children(void)
 {
     DIR *processes = opendir("/proc");

@@ -37,7 +37,7 @@ static tutti_status_t export_job(const run_job_t *job)
         snprintf(secret + 2 * i, 3, "%02x", random[i]);
     TT_TRY(export_text("TUTTI_SECRET", secret));
     TT_TRY(export_number("TUTTI_SIZE", job->options.size));
-    if (asprintf(&address, "%s/meet", job->directory) < 0)
+    if (asprintf(&address, "%s/bootstrap", job->directory) < 0)
         return tt_no_memory("the address");
     status = export_text("TUTTI_ADDRESS", address);
     free(address);

@@ -107,22 +107,22 @@ typedef struct {
     int size;
     atomic_int watching;
     atomic_int seen;
-} plot_t;
+} scenario_t;
 
 /* A rank's control thread starts once rank 0 has seen it. */
 static void *kill_victim_once_all_are_seen(void *argument)
 {
-    plot_t *plot = argument;
+    scenario_t *scenario = argument;
     int threads = count_entries("/proc/self/task");
     int rank;
 
-    plot->watching++;
+    scenario->watching++;
     while (count_entries("/proc/self/task") == threads)
         sleep_seconds(0.002);
-    plot->seen++;
-    await_count(&plot->seen, plot->size);
-    CHECK(tt_parse_int(getenv("TUTTI_RANK"), 0, plot->size, &rank));
-    if (rank == plot->victim)
+    scenario->seen++;
+    await_count(&scenario->seen, scenario->size);
+    CHECK(tt_parse_int(getenv("TUTTI_RANK"), 0, scenario->size, &rank));
+    if (rank == scenario->victim)
         raise(SIGKILL);
     return NULL;
 }
@@ -130,14 +130,14 @@ static void *kill_victim_once_all_are_seen(void *argument)
 static void die_while_joining(const tutti_comm_params_t *params, void *argument)
 {
     tutti_comm_params_t own = *params;
-    plot_t *plot = argument;
+    scenario_t *scenario = argument;
     pthread_t watcher;
     char name[16];
 
     own.size++;
-    snprintf(name, sizeof name, "rank %d ", plot->victim);
-    CHECK(pthread_create(&watcher, NULL, kill_victim_once_all_are_seen, plot) == 0);
-    await_count(&plot->watching, params->size);
+    snprintf(name, sizeof name, "rank %d ", scenario->victim);
+    CHECK(pthread_create(&watcher, NULL, kill_victim_once_all_are_seen, scenario) == 0);
+    await_count(&scenario->watching, params->size);
     expect(&own, TUTTI_ERR_PEER_FAILED, name);
     pthread_join(watcher, NULL);
 }
@@ -145,11 +145,11 @@ static void die_while_joining(const tutti_comm_params_t *params, void *argument)
 static void a_death_ends_the_bootstrap(void)
 {
     for (int victim = 0; victim < 4; victim += 3) {
-        plot_t *plot = shared_memory(sizeof *plot);
+        scenario_t *scenario = shared_memory(sizeof *scenario);
 
-        plot->victim = victim;
-        plot->size = 7;
-        run_ranks((job_t){.size = 7, .doomed = 1U << victim, .argument = plot, .seconds = 60},
+        scenario->victim = victim;
+        scenario->size = 7;
+        run_ranks((job_t){.size = 7, .doomed = 1U << victim, .argument = scenario, .seconds = 60},
                   die_while_joining);
     }
 }
@@ -158,7 +158,7 @@ static void wait_in_vain(const tutti_comm_params_t *params, void *absent)
 {
     bool root_is_absent = *(int *)absent == 0;
 
-    /* It is not rank 0's own patience that runs out. */
+    /* Rank 0 has no timeout, so it must report another rank's. */
     if (params->rank == 0)
         setenv("TUTTI_TIMEOUT", "off", 1);
     if (params->rank != *(int *)absent)
@@ -171,7 +171,7 @@ static void a_rank_that_never_comes_is_named(void)
     run_ranks((job_t){.size = 3, .env = "TUTTI_TIMEOUT=1", .argument = &(int){2}}, wait_in_vain);
 }
 
-static void meet_at_busy_port(const tutti_comm_params_t *params, void *address)
+static void bootstrap_at_busy_port(const tutti_comm_params_t *params, void *address)
 {
     tutti_comm_params_t own = *params;
 
@@ -190,7 +190,7 @@ static void a_port_in_use_is_an_error_everywhere(void)
     int squatter = tt_listen(&address);
     snprintf(text, sizeof text, "127.0.0.1:%d", address.port);
     run_ranks((job_t){.size = 2, .env = "TUTTI_SILENCE=200ms", .argument = text, .seconds = 60},
-              meet_at_busy_port);
+              bootstrap_at_busy_port);
     tt_close(&squatter);
 }
 

@@ -13,7 +13,7 @@
 #include "net/address.h"
 #include "net/descriptor.h"
 
-static void meet(const tutti_comm_params_t *params, void *address)
+static void bootstrap(const tutti_comm_params_t *params, void *address)
 {
     tutti_comm_params_t own = *params;
     int host_count;
@@ -30,11 +30,11 @@ static void meet(const tutti_comm_params_t *params, void *address)
     leave(member);
 }
 
-static void any_number_of_ranks_meet_at_a_path(void)
+static void any_number_of_ranks_bootstrap_at_a_path(void)
 {
     for (int size = 1; size <= 9; size++)
-        run_ranks((job_t){.size = size}, meet);
-    run_ranks((job_t){.size = 7, .threads = true}, meet);
+        run_ranks((job_t){.size = size}, bootstrap);
+    run_ranks((job_t){.size = 7, .threads = true}, bootstrap);
     CU_ASSERT_EQUAL(count_entries(scratch_directory()), 0);
 }
 
@@ -80,14 +80,14 @@ static bool has_ipv6(void)
     return bound;
 }
 
-static void ranks_meet_at_a_port(void)
+static void ranks_bootstrap_at_a_port(void)
 {
     static const char *const hosts[] = {"127.0.0.1", "localhost", "[::1]"};
     char address[64];
 
     for (int i = 0; i < (has_ipv6() ? 3 : 2); i++) {
         snprintf(address, sizeof address, "%s:%d", hosts[i], free_port());
-        run_ranks((job_t){.size = 6, .argument = address}, meet);
+        run_ranks((job_t){.size = 6, .argument = address}, bootstrap);
     }
     if (!has_ipv6())
         skip_test("IPv6 is off, so only IPv4 was tried");
@@ -107,7 +107,7 @@ typedef struct {
     atomic_int *decided;
 } names_t;
 
-static void meet_by_name(const tutti_comm_params_t *params, void *argument)
+static void bootstrap_by_name(const tutti_comm_params_t *params, void *argument)
 {
     names_t *names = argument;
 
@@ -115,7 +115,7 @@ static void meet_by_name(const tutti_comm_params_t *params, void *argument)
     ++*names->decided;
     await_count(names->decided, params->size);
     if (!*names->unable)
-        meet(params, names->address);
+        bootstrap(params, names->address);
 }
 
 /* Rank 0 must listen on both addresses, since each other rank knows only one. */
@@ -136,14 +136,14 @@ static void a_name_may_resolve_to_ipv4_and_ipv6(void)
         CHECK(file && fputs(lines[rank], file) >= 0 && fclose(file) == 0);
     }
     snprintf(names.address, sizeof names.address, "both.test:%d", free_port());
-    run_ranks((job_t){.size = TT_COUNT(lines), .argument = &names}, meet_by_name);
+    run_ranks((job_t){.size = TT_COUNT(lines), .argument = &names}, bootstrap_by_name);
     for (size_t rank = 0; rank < TT_COUNT(lines); rank++)
         unlink(names.hosts_files[rank]);
     if (*names.unable)
         skip_test("no permission to make a mount namespace");
 }
 
-static void meet_often(const tutti_comm_params_t *params, void *address)
+static void bootstrap_often(const tutti_comm_params_t *params, void *address)
 {
     tutti_comm_params_t own = *params;
 
@@ -157,17 +157,17 @@ static void meet_often(const tutti_comm_params_t *params, void *address)
     leave(oldest);
 }
 
-static void one_address_serves_many_meetings(void)
+static void one_address_serves_many_bootstraps(void)
 {
     char address[64];
 
     snprintf(address, sizeof address, "127.0.0.1:%d", free_port());
-    run_ranks((job_t){.size = 3}, meet_often);
-    run_ranks((job_t){.size = 3, .threads = true}, meet_often);
-    run_ranks((job_t){.size = 3, .argument = address}, meet_often);
+    run_ranks((job_t){.size = 3}, bootstrap_often);
+    run_ranks((job_t){.size = 3, .threads = true}, bootstrap_often);
+    run_ranks((job_t){.size = 3, .argument = address}, bootstrap_often);
 }
 
-static void meet_by_id(const tutti_comm_params_t *params, void *id)
+static void bootstrap_by_id(const tutti_comm_params_t *params, void *id)
 {
     tutti_comm_params_t own = {.rank = params->rank, .size = params->size, .id = id};
     member_t *member = join(&own);
@@ -176,13 +176,13 @@ static void meet_by_id(const tutti_comm_params_t *params, void *id)
     leave(member);
 }
 
-static void ranks_meet_by_id(void)
+static void ranks_bootstrap_by_id(void)
 {
     tutti_id_t id;
 
     setenv("TUTTI_INTERFACE", "lo", 1);
     CU_ASSERT_EQUAL(tutti_id_create(&id), TUTTI_OK);
-    run_ranks((job_t){.size = 4, .argument = &id}, meet_by_id);
+    run_ranks((job_t){.size = 4, .argument = &id}, bootstrap_by_id);
     unsetenv("TUTTI_INTERFACE");
 }
 
@@ -191,7 +191,7 @@ static int allgather_through(const void *mine, void *all, size_t bytes, void *me
     return (int)tt_control_allgather(((member_t *)member)->control, mine, bytes, all);
 }
 
-static void meet_by_allgather(const tutti_comm_params_t *params, void *unused)
+static void bootstrap_by_allgather(const tutti_comm_params_t *params, void *unused)
 {
     member_t *outer = join(params);
     member_t *inner = join(&(tutti_comm_params_t){.rank = params->rank,
@@ -205,12 +205,12 @@ static void meet_by_allgather(const tutti_comm_params_t *params, void *unused)
     leave(outer);
 }
 
-static void ranks_meet_by_their_own_allgather(void)
+static void ranks_bootstrap_by_their_own_allgather(void)
 {
-    run_ranks((job_t){.size = 5}, meet_by_allgather);
+    run_ranks((job_t){.size = 5}, bootstrap_by_allgather);
 }
 
-static void meet_across_hosts(const tutti_comm_params_t *params, void *unused)
+static void bootstrap_across_hosts(const tutti_comm_params_t *params, void *unused)
 {
     member_t *member = join(params);
     int host_count;
@@ -229,7 +229,7 @@ static void meet_across_hosts(const tutti_comm_params_t *params, void *unused)
     leave(member);
 }
 
-static void hosts_meet_over_tcp(void)
+static void hosts_bootstrap_over_tcp(void)
 {
     job_t job = {.size = 11, .ranks_per_host = 3, .env = "TUTTI_INTERFACE=lo"};
 
@@ -237,8 +237,8 @@ static void hosts_meet_over_tcp(void)
         skip_test("host names cannot be faked here");
         return;
     }
-    run_ranks(job, meet_across_hosts);
-    run_ranks(job, meet_by_allgather);
+    run_ranks(job, bootstrap_across_hosts);
+    run_ranks(job, bootstrap_by_allgather);
     CU_ASSERT_EQUAL(count_entries(scratch_directory()), 0);
 }
 
@@ -254,11 +254,11 @@ static void die_waiting(const tutti_comm_params_t *params, void *path)
     CHECK((status.st_mode & 0777) == 0600);
 }
 
-static void meet_with_late_root(const tutti_comm_params_t *params, void *path)
+static void bootstrap_with_late_root(const tutti_comm_params_t *params, void *path)
 {
     if (params->rank == 0)
         sleep_seconds(0.05);
-    meet(params, path);
+    bootstrap(params, path);
 }
 
 static void a_stale_file_or_a_directory_will_do(void)
@@ -268,9 +268,9 @@ static void a_stale_file_or_a_directory_will_do(void)
     snprintf(path, sizeof path, "%s/stale", scratch_directory());
     run_ranks((job_t){.size = 2, .doomed = 1, .argument = path}, die_waiting);
     CU_ASSERT_EQUAL(access(path, F_OK), 0);
-    run_ranks((job_t){.size = 3, .argument = path}, meet_with_late_root);
+    run_ranks((job_t){.size = 3, .argument = path}, bootstrap_with_late_root);
     CU_ASSERT_EQUAL(mkdir(path, 0700), 0);
-    run_ranks((job_t){.size = 3, .argument = path}, meet);
+    run_ranks((job_t){.size = 3, .argument = path}, bootstrap);
     CU_ASSERT_EQUAL(rmdir(path), 0);
 }
 
@@ -302,9 +302,9 @@ static void a_split_orders_by_key_and_outlives_its_parent(void)
     run_ranks((job_t){.size = 7}, split_twice);
 }
 
-TEST_MAIN(TEST(any_number_of_ranks_meet_at_a_path), TEST(an_allgather_may_exceed_a_frame),
-          TEST(many_ranks_keep_few_connections), TEST(ranks_meet_at_a_port),
-          TEST(a_name_may_resolve_to_ipv4_and_ipv6), TEST(one_address_serves_many_meetings),
-          TEST(ranks_meet_by_id), TEST(ranks_meet_by_their_own_allgather),
-          TEST(hosts_meet_over_tcp), TEST(a_stale_file_or_a_directory_will_do),
+TEST_MAIN(TEST(any_number_of_ranks_bootstrap_at_a_path), TEST(an_allgather_may_exceed_a_frame),
+          TEST(many_ranks_keep_few_connections), TEST(ranks_bootstrap_at_a_port),
+          TEST(a_name_may_resolve_to_ipv4_and_ipv6), TEST(one_address_serves_many_bootstraps),
+          TEST(ranks_bootstrap_by_id), TEST(ranks_bootstrap_by_their_own_allgather),
+          TEST(hosts_bootstrap_over_tcp), TEST(a_stale_file_or_a_directory_will_do),
           TEST(a_split_orders_by_key_and_outlives_its_parent))

@@ -8,7 +8,7 @@
 #include "control/message.h"
 #include "net/acceptor.h"
 
-#define STRAYS (2 * TT_ACCEPTOR_CAPACITY)
+#define OUTSIDERS (2 * TT_ACCEPTOR_CAPACITY)
 
 typedef struct {
     tt_address_t address;
@@ -58,7 +58,7 @@ static void expect_hang_up(tt_connection_t *connection, tt_frame_header_t header
     CHECK(connection->state == TT_CONNECTION_LOST);
 }
 
-static void try_bad_passes_and_frames(const root_address_t *root, const tutti_comm_params_t *params)
+static void try_bad_keys_and_frames(const root_address_t *root, const tutti_comm_params_t *params)
 {
     static const tt_frame_header_t headers[] = {{TT_PROTOCOL_VERSION, TT_JOIN_REQUEST, UINT32_MAX},
                                                 {TT_PROTOCOL_VERSION + 1, TT_PING, 0},
@@ -83,36 +83,36 @@ static void try_bad_passes_and_frames(const root_address_t *root, const tutti_co
     free_member(member);
 }
 
-static void meet_among_strays(const tutti_comm_params_t *params, void *argument)
+static void bootstrap_among_outsiders(const tutti_comm_params_t *params, void *argument)
 {
     static const char noise[4096] = "GET / HTTP/1.1\r\n";
     tutti_comm_params_t own = *params;
     const root_address_t *root = argument;
-    int strays[STRAYS];
+    int outsiders[OUTSIDERS];
 
     own.address = root->text;
     if (own.rank == 0) {
         leave(join(&own));
         return;
     }
-    try_bad_passes_and_frames(root, &own);
-    for (int i = 0; i < STRAYS; i++) {
-        strays[i] = tt_connect(&root->address);
-        CHECK(strays[i] >= 0);
+    try_bad_keys_and_frames(root, &own);
+    for (int i = 0; i < OUTSIDERS; i++) {
+        outsiders[i] = tt_connect(&root->address);
+        CHECK(outsiders[i] >= 0);
         if (i % 8 == 0)
-            send(strays[i], noise, i % 16 ? 3 : sizeof noise, MSG_NOSIGNAL);
+            send(outsiders[i], noise, i % 16 ? 3 : sizeof noise, MSG_NOSIGNAL);
     }
     leave(join(&own));
-    for (int i = 0; i < STRAYS; i++)
-        tt_close(&strays[i]);
+    for (int i = 0; i < OUTSIDERS; i++)
+        tt_close(&outsiders[i]);
 }
 
-static void only_members_get_in(void)
+static void only_ranks_with_the_key_get_in(void)
 {
     root_address_t root = choose_root();
 
     run_ranks((job_t){.size = 2, .env = "TUTTI_SECRET=sesame", .argument = &root, .seconds = 60},
-              meet_among_strays);
+              bootstrap_among_outsiders);
 }
 
 /* It knows the job's id, which is public, and claims that any answer was right. */
@@ -181,5 +181,5 @@ static void another_version_is_named(void)
     run_ranks((job_t){.size = 2, .argument = &root, .seconds = 60}, request_as_another_version);
 }
 
-TEST_MAIN(TEST(another_version_is_named), TEST(only_members_get_in),
+TEST_MAIN(TEST(another_version_is_named), TEST(only_ranks_with_the_key_get_in),
           TEST(a_listener_must_prove_itself_too))
