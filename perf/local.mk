@@ -3,7 +3,7 @@ libperf_la_SOURCES = \
 	perf/common/basics.c perf/common/basics.h \
 	perf/common/call.c perf/common/call.h \
 	perf/common/check.c perf/common/check.h \
-	perf/common/contest.c perf/common/contest.h \
+	perf/common/interleave.c perf/common/interleave.h \
 	perf/common/operations.c \
 	perf/common/pattern.c perf/common/pattern.h
 
@@ -23,20 +23,21 @@ libsweep_la_SOURCES = \
 
 bin_PROGRAMS += tutti-perf
 tutti_perf_SOURCES =
-tutti_perf_LDADD = libsweep.la libperf.la libhccl.la libcore.la
+tutti_perf_LDADD = libsweep.la libperf.la libtutti-hccl.la libtutti.la -lm
+# So that it starts from /usr/local too, before anyone has run ldconfig.
+tutti_perf_LDFLAGS = -Wl,--enable-new-dtags,-rpath,$(libdir)
 
-# It takes Tutti as a shared library, as it does its peers.
 noinst_PROGRAMS += perf/side-by-side
 perf_side_by_side_SOURCES = \
 	perf/side_by_side/bench.h \
-	perf/side_by_side/entrants.c \
+	perf/side_by_side/variants.c \
 	perf/side_by_side/floors.h \
 	perf/side_by_side/main.c \
 	perf/side_by_side/peer.h \
 	perf/side_by_side/probes.c \
 	perf/side_by_side/shm_floor.c \
 	perf/side_by_side/ucp_floor.c
-perf_side_by_side_LDADD = libperf.la libtutti.la $(UCX_LIBS) -ldl
+perf_side_by_side_LDADD = libperf.la libtutti.la $(UCX_LIBS) -ldl -lm
 perf_side_by_side_LDFLAGS = -no-install
 
 EXTRA_DIST += perf/compare perf/ruff.toml perf/side_by_side/mpi_peer.c \

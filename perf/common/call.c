@@ -9,7 +9,7 @@ static char *allocate_buffer(tutti_comm_t *owner, size_t bytes)
 
     if (owner)
         perf_must(tutti_mem_alloc(owner, bytes, &memory));
-    else if (posix_memalign(&memory, TT_CACHE_LINE, bytes) != 0)
+    else if (posix_memalign(&memory, PERF_CACHE_LINE, bytes) != 0)
         perf_exit(PERF_EXIT_FAILED, "out of memory for a buffer of %zu bytes", bytes);
     return memory;
 }
@@ -18,16 +18,16 @@ perf_buffers_t perf_buffers_create(tutti_comm_t *comm, size_t bytes, bool regist
 {
     perf_buffers_t buffers = {.owner = registered ? comm : NULL};
 
-    buffers.send = allocate_buffer(buffers.owner, tt_max(bytes, 1));
-    buffers.recv = allocate_buffer(buffers.owner, tt_max(bytes, 1));
+    buffers.send = allocate_buffer(buffers.owner, MAX(bytes, 1));
+    buffers.recv = allocate_buffer(buffers.owner, MAX(bytes, 1));
     /* Untouched pages all read from one page of zeros, which would flatter a copy. */
     memset(buffers.send, 1, bytes);
     memset(buffers.recv, 1, bytes);
     return buffers;
 }
 
-void perf_buffers_expose(perf_buffers_t *buffers, tutti_comm_t *comm, size_t bytes,
-                         const perf_operation_t *operation)
+void perf_buffers_create_window(perf_buffers_t *buffers, tutti_comm_t *comm, size_t bytes,
+                                const perf_operation_t *operation)
 {
     char *exposed = perf_has(operation, PERF_EXPOSES_SEND) ? buffers->send : buffers->recv;
 
@@ -35,7 +35,7 @@ void perf_buffers_expose(perf_buffers_t *buffers, tutti_comm_t *comm, size_t byt
         perf_must(tutti_window_create(comm, exposed, bytes, 0, &buffers->window));
 }
 
-void perf_buffers_conceal(perf_buffers_t *buffers)
+void perf_buffers_destroy_window(perf_buffers_t *buffers)
 {
     if (buffers->window)
         perf_must(tutti_window_destroy(buffers->window));
@@ -44,7 +44,7 @@ void perf_buffers_conceal(perf_buffers_t *buffers)
 
 void perf_buffers_destroy(perf_buffers_t *buffers)
 {
-    perf_buffers_conceal(buffers);
+    perf_buffers_destroy_window(buffers);
     if (buffers->owner) {
         perf_must(tutti_mem_free(buffers->owner, buffers->send));
         perf_must(tutti_mem_free(buffers->owner, buffers->recv));
@@ -54,7 +54,7 @@ void perf_buffers_destroy(perf_buffers_t *buffers)
     }
 }
 
-/* Uneven blocks take turns at one and a half times and half the mean. In alltoallv the pattern
+/* Uneven blocks alternate between one and a half times and half the mean. In alltoallv the pattern
  * moves with the rank, so that what r sends to s is as long as what s sends to r. */
 size_t perf_block_count(const perf_call_t *call, int rank, int block)
 {

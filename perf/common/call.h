@@ -68,11 +68,11 @@ typedef struct {
     tutti_window_t *window; /* for a one-sided operation */
 } perf_buffers_t;
 
-/* All collective. Exposing makes the window that the operation needs, if any. */
+/* All collective. Only a one-sided operation gets a window. */
 perf_buffers_t perf_buffers_create(tutti_comm_t *comm, size_t bytes, bool registered);
-void perf_buffers_expose(perf_buffers_t *buffers, tutti_comm_t *comm, size_t bytes,
-                         const perf_operation_t *operation);
-void perf_buffers_conceal(perf_buffers_t *buffers);
+void perf_buffers_create_window(perf_buffers_t *buffers, tutti_comm_t *comm, size_t bytes,
+                                const perf_operation_t *operation);
+void perf_buffers_destroy_window(perf_buffers_t *buffers);
 void perf_buffers_destroy(perf_buffers_t *buffers);
 
 struct perf_call {

@@ -4,7 +4,7 @@
 
 #include "perf/common/pattern.h"
 
-#define SPOILT 0xa5
+#define POISON 0xa5
 
 typedef struct {
     int first;
@@ -26,7 +26,7 @@ static void repeat_input(const perf_call_t *call, char *buffer)
 
     for (size_t done = 0; done < call->send_count; done += PERF_PERIOD)
         memcpy(buffer + done * element, call->input,
-               tt_min(call->send_count - done, PERF_PERIOD) * element);
+               MIN(call->send_count - done, PERF_PERIOD) * element);
 }
 
 void perf_rewrite(const perf_call_t *call)
@@ -38,7 +38,7 @@ void perf_fill(perf_call_t *call, unsigned seed)
 {
     perf_pattern_t pattern = pattern_of(call, seed);
     size_t element = tutti_type_size(call->type);
-    size_t period = tt_min(call->send_count, PERF_PERIOD);
+    size_t period = MIN(call->send_count, PERF_PERIOD);
 
     if (!call->input)
         call->input = perf_allocate(period, element);
@@ -46,7 +46,7 @@ void perf_fill(perf_call_t *call, unsigned seed)
     if (call->operation->origin == PERF_FROM_SELF_AND_NEXT)
         repeat_input(call, call->recv);
     else
-        memset(call->recv, SPOILT, call->recv_count * element);
+        memset(call->recv, POISON, call->recv_count * element);
     repeat_input(call, call->send);
 }
 
@@ -112,10 +112,10 @@ static uint64_t check_block(const perf_call_t *call, unsigned seed, int block, c
     uint64_t wrong = 0;
 
     perf_pattern_store(&pattern, sources.first, sources.count, offset_in(call, sources.first),
-                       tt_min(count, PERF_PERIOD), expected);
+                       MIN(count, PERF_PERIOD), expected);
     for (size_t done = 0; done < count; done += PERF_PERIOD)
         wrong += count_wrong(&pattern, got + done * element, (const char *)expected,
-                             tt_min(count - done, PERF_PERIOD));
+                             MIN(count - done, PERF_PERIOD));
     return wrong;
 }
 

@@ -4,7 +4,7 @@
 
 #include "perf/common/call.h"
 
-/* Writes the input that `seed` stands for, and spoils the output. */
+/* Writes the input that `seed` stands for, and poisons the output. */
 void perf_fill(perf_call_t *call, unsigned seed);
 
 /* Writes the last input again, as a program that computes between calls would. */

@@ -1,6 +1,5 @@
 /* The table of operations. */
 #include "perf/common/call.h"
-#include "util/error.h"
 
 /* Each operation is a line: how a perf_call_t named `c` becomes Tutti's arguments. */
 #define START(name, function, ...)                                                                 \
@@ -44,7 +43,7 @@ static tutti_status_t start_sendrecv(const perf_call_t *c, tutti_request_t **req
         {sizeof *messages, true, c->send, c->count, c->type, perf_next_rank(c), 0},
     };
 
-    return tutti_batch(c->comm, messages, TT_COUNT(messages), request);
+    return tutti_batch(c->comm, messages, PERF_COUNT(messages), request);
 }
 
 static tutti_status_t start_pingpong(const perf_call_t *c, tutti_request_t **request)
@@ -52,10 +51,10 @@ static tutti_status_t start_pingpong(const perf_call_t *c, tutti_request_t **req
     int partner = c->rank ^ 1;
 
     if (c->rank < partner) {
-        TT_TRY(tutti_send(c->comm, c->send, c->count, c->type, partner, 0, NULL));
+        perf_must(tutti_send(c->comm, c->send, c->count, c->type, partner, 0, NULL));
         return tutti_recv(c->comm, c->recv, c->count, c->type, partner, 0, request);
     }
-    TT_TRY(tutti_recv(c->comm, c->recv, c->count, c->type, partner, 0, NULL));
+    perf_must(tutti_recv(c->comm, c->recv, c->count, c->type, partner, 0, NULL));
     return tutti_send(c->comm, c->send, c->count, c->type, partner, 0, request);
 }
 
@@ -91,7 +90,7 @@ const perf_operation_t perf_operations[] = {
     ROW(write, PERF_NO_COLLECTIVE, PERF_FROM_PREVIOUS, PERF_EXPOSES_RECV),
 };
 
-const size_t perf_operation_count = TT_COUNT(perf_operations);
+const size_t perf_operation_count = PERF_COUNT(perf_operations);
 
 const perf_operation_t *perf_find_operation(const char *typed)
 {

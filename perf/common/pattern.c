@@ -2,7 +2,13 @@
 
 #include <string.h>
 
-#include "util/names.h"
+/* The output function of SplitMix64: neighbouring words give unrelated results. */
+static uint64_t scramble(uint64_t word)
+{
+    word = (word ^ word >> 30) * 0xbf58476d1ce4e5b9U;
+    word = (word ^ word >> 27) * 0x94d049bb133111ebU;
+    return word ^ word >> 31;
+}
 
 static int mantissa_bits(tutti_type_t type)
 {
@@ -10,24 +16,24 @@ static int mantissa_bits(tutti_type_t type)
 }
 
 /* No sum may pass the last integer that the type holds exactly. If there are too many ranks for
- * that, they take turns. */
+ * that, only some of them contribute to each element. */
 static int64_t float_summand(const perf_pattern_t *pattern, int rank, size_t index, uint64_t random)
 {
     size_t limit = (size_t)2 << mantissa_bits(pattern->type);
-    size_t ranks = tt_max(pattern->ranks, 2);
+    size_t ranks = MAX(pattern->ranks, 2);
 
     if (ranks <= limit / 2)
-        return (int64_t)(1 + random % tt_min(limit / ranks, 1000));
-    return (rank + index) % tt_divide_up(ranks, limit / 2) == 0;
+        return (int64_t)(1 + random % MIN(limit / ranks, 1000));
+    return (rank + index) % howmany(ranks, limit / 2) == 0;
 }
 
 /* Each value is such that leaving out its rank, or counting it twice, changes some results. */
 static int64_t input_value(const perf_pattern_t *pattern, int rank, size_t index)
 {
-    uint64_t random = tt_mix(tt_mix(tt_mix(pattern->seed + 1, index), rank), 0);
-    bool is_float = tt_type_is_float(pattern->type);
+    uint64_t random = scramble(((uint64_t)pattern->seed + 1) << 32 | (uint64_t)rank << 12 | index);
+    bool is_float = perf_is_float(pattern->type);
     bool is_unsigned = !is_float && pattern->type % 2 == 1;
-    bool its_turn = index % (pattern->ranks + 1) == (size_t)rank;
+    bool is_chosen = index % (pattern->ranks + 1) == (size_t)rank;
 
     switch (pattern->reduces ? pattern->op : TUTTI_BXOR) {
     case TUTTI_SUM:
@@ -36,18 +42,18 @@ static int64_t input_value(const perf_pattern_t *pattern, int rank, size_t index
     case TUTTI_PROD:
         if (!is_float)
             return (int64_t)(random | 1);
-        return (random & 8 ? -1 : 1) * (its_turn ? 2 + (int64_t)(random & 7) : 1);
+        return (random & 8 ? -1 : 1) * (is_chosen ? 2 + (int64_t)(random & 7) : 1);
     case TUTTI_MIN:
     case TUTTI_MAX:
         return (int64_t)(random % 256) - (is_unsigned ? 0 : 128);
     case TUTTI_BAND:
-        return its_turn ? (int64_t)random : -1;
+        return is_chosen ? (int64_t)random : -1;
     case TUTTI_BOR:
-        return its_turn ? (int64_t)random : 0;
+        return is_chosen ? (int64_t)random : 0;
     case TUTTI_LAND:
-        return !its_turn;
+        return !is_chosen;
     case TUTTI_LOR:
-        return its_turn;
+        return is_chosen;
     default:
         return (int64_t)random;
     }
@@ -109,7 +115,7 @@ void perf_pattern_store(const perf_pattern_t *pattern, int first, int ranks, siz
         for (int step = 1; step < ranks; step++)
             value = combine(pattern->op, value,
                             input_value(pattern, (first + step) % pattern->ranks, index));
-        bits = pattern->reduces && tt_type_is_float(pattern->type)
+        bits = pattern->reduces && perf_is_float(pattern->type)
                    ? float_bits(pattern->type, (double)value / divisor)
                    : (uint64_t)value;
         memcpy((char *)elements + i * bytes, low_bytes(&bits, bytes), bytes);

@@ -16,7 +16,7 @@ PROGRAMS = ["tutti-run", "tutti-perf", "perf/side-by-side"]
 
 
 @dataclass(frozen=True)
-class Entrant:
+class Variant:
     kind: str
     size: int
     datatype: str = "float32"
@@ -37,7 +37,7 @@ class Timing:
         return self.bytes / self.seconds
 
 
-Contest = tuple[str, list[Entrant]]
+Task = tuple[str, list[Variant]]
 
 
 def first_cores(count: int) -> list[int]:
@@ -93,20 +93,18 @@ class Bench:
             raise CompareError(f"{len(tasks)} tasks got {len(answers)} answers")
         return answers
 
-    def race(
-        self, setup: Setup, contests: list[Contest], peer: Peer | None = None
-    ) -> list[list[Timing]]:
-        if not contests:
+    def time(self, setup: Setup, tasks: list[Task], peer: Peer | None = None) -> list[list[Timing]]:
+        if not tasks:
             return []
-        largest = max(entrant.size for _, entrants in contests for entrant in entrants)
-        answers = self.ask(setup, [_task(contest) for contest in contests], largest, peer)
+        largest = max(variant.size for _, variants in tasks for variant in variants)
+        answers = self.ask(setup, [_task_text(task) for task in tasks], largest, peer)
         return [[Timing(**timing) for timing in answer] for answer in answers]
 
     def confirm_ucc(self, setup: Setup, operations: list[str], peer: Peer) -> None:
         """Open MPI falls back to its own collectives without a word, so ask what it runs."""
         if peer.parameters != UCC:
             return
-        tasks = [_task((operation, [Entrant("mpi", 1024)])) for operation in operations]
+        tasks = [_task_text((operation, [Variant("mpi", 1024)])) for operation in operations]
         env = setup_environment(setup) | peer.environment(setup)
         brief = replace(self, seconds=1e-9)
         ended = run(
@@ -123,6 +121,6 @@ class Bench:
             )
 
 
-def _task(contest: Contest) -> str:
-    operation, entrants = contest
-    return ",".join([operation, *map(str, entrants)])
+def _task_text(task: Task) -> str:
+    operation, variants = task
+    return ",".join([operation, *map(str, variants)])

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from . import perftest
-from .bench import Bench, Contest, Entrant, Timing, setup_environment
+from .bench import Bench, Task, Timing, Variant, setup_environment
 from .commands import run
 from .targets import CROWDED, KIB, MAIN_OPERATIONS, MIB, ORDINARY, REGISTERED, size_name
 
@@ -31,8 +31,8 @@ def _times(ours: float, theirs: float) -> str:
 
 
 def bare_loop(bench: Bench, _: Sizes) -> Iterator[Figure]:
-    entrants = [Entrant("tutti", 32), Entrant("shm", 32)]
-    [[ours, bare]] = bench.race(ORDINARY, [("allreduce", entrants)])
+    variants = [Variant("tutti", 32), Variant("shm", 32)]
+    [[ours, bare]] = bench.time(ORDINARY, [("allreduce", variants)])
     name = "32 B allreduce, ns over the bare loop"
     extra = (ours.seconds - bare.seconds) * 1e9
     yield Figure(name, extra, 40, True, _times(ours.seconds, bare.seconds))
@@ -45,7 +45,7 @@ def ucx_perftest(bench: Bench, sizes: Sizes) -> Iterator[Figure]:
         return
     for operation, test in (("pingpong", "tag_lat"), ("read", "ucp_get")):
         for size in sizes or [8, 16 * KIB, MIB]:
-            [[ours]] = bench.race(REGISTERED, [(operation, [Entrant("tutti", size)])])
+            [[ours]] = bench.time(REGISTERED, [(operation, [Variant("tutti", size)])])
             iterations = max(200, int(bench.seconds / ours.seconds))
             theirs = perftest.seconds_per_call(test, size, iterations)
             name = f"{size_name(size)} {operation}, time over ucx_perftest {test}"
@@ -54,11 +54,11 @@ def ucx_perftest(bench: Bench, sizes: Sizes) -> Iterator[Figure]:
 
 def half_floats(bench: Bench, sizes: Sizes) -> Iterator[Figure]:
     types = ["float32", "bfloat16", "float16"]
-    contests = [
-        ("allreduce", [Entrant("tutti", size, datatype) for datatype in types])
+    tasks = [
+        ("allreduce", [Variant("tutti", size, datatype) for datatype in types])
         for size in sizes or LARGE
     ]
-    for single, *halves in bench.race(ORDINARY, contests):
+    for single, *halves in bench.time(ORDINARY, tasks):
         for datatype, half in zip(types[1:], halves, strict=True):
             name = f"{size_name(single.bytes)} {datatype} allreduce, bytes a second over float32"
             detail = _times(half.seconds, single.seconds)
@@ -67,11 +67,11 @@ def half_floats(bench: Bench, sizes: Sizes) -> Iterator[Figure]:
 
 def reproducible(bench: Bench, sizes: Sizes) -> Iterator[Figure]:
     for setup in (ORDINARY, replace(CROWDED, ranks=5)):
-        contests = [
+        tasks = [
             ("allreduce", [usual, replace(usual, setting="TUTTI_REPRODUCIBLE=1")])
-            for usual in (Entrant("tutti", size) for size in sizes or LARGE)
+            for usual in (Variant("tutti", size) for size in sizes or LARGE)
         ]
-        for usual, fixed in bench.race(setup, contests):
+        for usual, fixed in bench.time(setup, tasks):
             name = (
                 f"{size_name(usual.bytes)} on {setup.ranks} ranks, reproducible over default time"
             )
@@ -79,11 +79,11 @@ def reproducible(bench: Bench, sizes: Sizes) -> Iterator[Figure]:
             yield Figure(name, fixed.seconds / usual.seconds, 1.25, True, detail)
 
 
-def _ladder(operation: str, start: int) -> Contest:
+def _ladder(operation: str, start: int) -> Task:
     """From a size to its double: one element more, then steps of a fifth."""
     steps = [int(start * 2 ** (quarter / 4)) // 8 * 8 for quarter in (1, 2, 3)]
     sizes = [start, start + 8, *steps, 2 * start]
-    return operation, [Entrant("tutti", size) for size in sorted(set(sizes))]
+    return operation, [Variant("tutti", size) for size in sorted(set(sizes))]
 
 
 def _evenness(pair: tuple[Timing, Timing]) -> float:
@@ -95,13 +95,13 @@ def size_cliffs(bench: Bench, sizes: Sizes) -> Iterator[Figure]:
     brief = replace(bench, seconds=bench.seconds / 4)
     for operation in MAIN_OPERATIONS:
         [thresholds] = bench.ask(ORDINARY, [f"thresholds,{operation}"], 2 * max(starts))
-        contests = [_ladder(operation, start) for start in starts]
-        contests += [
-            (operation, [Entrant("tutti", size - 8), Entrant("tutti", size)])
+        tasks = [_ladder(operation, start) for start in starts]
+        tasks += [
+            (operation, [Variant("tutti", size - 8), Variant("tutti", size)])
             for size in thresholds
             if size > min(starts)
         ]
-        pairs = [pair for row in brief.race(ORDINARY, contests) for pair in pairwise(row)]
+        pairs = [pair for row in brief.time(ORDINARY, tasks) for pair in pairwise(row)]
         worst = min(pairs, key=_evenness)
         detail = ", ".join(f"{t.bytes} B {t.algorithm} {t.rate / 1e9:.2f} GB/s" for t in worst)
         name = f"{operation}, worst bandwidth over a neighbouring size's"
@@ -109,18 +109,18 @@ def size_cliffs(bench: Bench, sizes: Sizes) -> Iterator[Figure]:
 
 
 def rank_cliffs(bench: Bench, sizes: Sizes) -> Iterator[Figure]:
-    contests: list[Contest] = [
-        (operation, [Entrant("tutti", max(size, 64))])
+    tasks: list[Task] = [
+        (operation, [Variant("tutti", max(size, 64))])
         for operation in MAIN_OPERATIONS
         for size in sizes or [16 * KIB, 4 * MIB]
     ]
-    jobs = {ranks: bench.race(replace(CROWDED, ranks=ranks), contests) for ranks in range(2, 10)}
-    for index, (operation, [entrant]) in enumerate(contests):
+    jobs = {ranks: bench.time(replace(CROWDED, ranks=ranks), tasks) for ranks in range(2, 10)}
+    for index, (operation, [variant]) in enumerate(tasks):
         bus = {ranks: job[index][0].rate * (ranks - 1) / ranks for ranks, job in jobs.items()}
         shares = {n: bus[n] / min(bus[n - 1], bus[n + 1]) for n in range(3, 9)}
         worst = min(shares, key=shares.__getitem__)
         name = (
-            f"{size_name(entrant.size)} {operation}, worst bandwidth over neighbouring rank counts'"
+            f"{size_name(variant.size)} {operation}, worst bandwidth over neighbouring rank counts'"
         )
         yield Figure(name, shares[worst], 0.75, False, f"{worst} ranks on 2 cores")
 

@@ -61,7 +61,7 @@ class Installation:
         path = self._work / f"peer-{name}.so"
         # A conda mpicc names a compiler that its package does not bring.
         conda = (self.prefix / "conda-meta").is_dir()
-        includes = [f"-I{SOURCE / part}" for part in ("", "include", "src")]
+        includes = [f"-I{SOURCE / part}" for part in ("", "include")]
         source = SOURCE / "perf/side_by_side/mpi_peer.c"
         run(
             [self.mpicc, "-O2", "-shared", "-fPIC", *includes, source, "-o", path],

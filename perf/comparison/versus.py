@@ -4,7 +4,7 @@ import statistics
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from .bench import Bench, Entrant, Timing
+from .bench import Bench, Timing, Variant
 from .peers import Peer
 from .targets import MAIN_OPERATIONS, Setup
 
@@ -68,21 +68,19 @@ class Series:
     def measure(self, bench: Bench) -> None:
         """Add one run."""
         for peer in self.peers:
-            self._race(bench, self.points, {peer.name: "mpi"}, peer)
+            self._time(bench, self.points, {peer.name: "mpi"}, peer)
         if self.floors:
             floored = [point for point in self.points if point.has_floors]
-            self._race(bench, floored, {floor: floor for floor in self.floors}, None)
+            self._time(bench, floored, {floor: floor for floor in self.floors}, None)
 
-    def _race(
+    def _time(
         self, bench: Bench, points: list[Point], kinds: dict[str, str], peer: Peer | None
     ) -> None:
-        contests = [
-            (point.operation, [Entrant(kind, point.size) for kind in ("tutti", *kinds.values())])
+        tasks = [
+            (point.operation, [Variant(kind, point.size) for kind in ("tutti", *kinds.values())])
             for point in points
         ]
-        for point, (ours, *theirs) in zip(
-            points, bench.race(self.setup, contests, peer), strict=True
-        ):
+        for point, (ours, *theirs) in zip(points, bench.time(self.setup, tasks, peer), strict=True):
             for rival, timing in zip(kinds, theirs, strict=True):
                 point.record(rival, timing, ours)
 

@@ -10,10 +10,10 @@
 static const char usage[] = "perf/compare runs this program as: side-by-side -b BYTES -s SECONDS "
                             "[-p PLUG-IN] [-R] [-w] TASK...";
 
-tutti_comm_t *perf_bench_join(const perf_bench_t *bench, const char *setting)
+tutti_comm_t *perf_bench_comm_create(const perf_bench_t *bench, const char *setting)
 {
     const char *const settings[] = {setting, NULL};
-    tutti_comm_params_t params = bench->meeting;
+    tutti_comm_params_t params = bench->bootstrap;
     tutti_comm_t *comm;
 
     params.settings = settings;
@@ -21,7 +21,7 @@ tutti_comm_t *perf_bench_join(const perf_bench_t *bench, const char *setting)
     return comm;
 }
 
-void perf_bench_say(const perf_bench_t *bench, const char *format, ...)
+void perf_bench_print(const perf_bench_t *bench, const char *format, ...)
 {
     va_list values;
 
@@ -51,21 +51,21 @@ static void set_up(perf_bench_t *bench, int argc, char **argv)
         if (option == 'b')
             bench->bytes = strtoull(optarg, NULL, 10);
         else if (option == 's')
-            bench->contest.seconds = strtod(optarg, NULL);
+            bench->timing.seconds = strtod(optarg, NULL);
         else if (option == 'p')
             bench->peer = load_peer(optarg);
         else if (option == 'R')
             registered = true;
         else if (option == 'w')
-            bench->contest.rewrite = true;
+            bench->timing.rewrite = true;
         else
             perf_exit(PERF_EXIT_USAGE, "%s", usage);
     }
-    if (!(bench->contest.seconds > 0) || bench->bytes / sizeof(float) > INT_MAX)
+    if (!(bench->timing.seconds > 0) || bench->bytes / sizeof(float) > INT_MAX)
         perf_exit(PERF_EXIT_USAGE, "%s", usage);
     if (bench->peer)
-        bench->peer->init(&bench->meeting);
-    bench->comm = bench->contest.referee = perf_bench_join(bench, NULL);
+        bench->peer->init(&bench->bootstrap);
+    bench->comm = bench->timing.comm = perf_bench_comm_create(bench, NULL);
     bench->buffers = perf_buffers_create(bench->comm, bench->bytes, registered);
 }
 
@@ -87,9 +87,9 @@ static void run_task(perf_bench_t *bench, char *task)
     else if (strcmp(first, "thresholds") == 0)
         perf_find_thresholds(bench, operation_named(task));
     else if (strcmp(first, "ucx") == 0)
-        perf_bench_say(bench, "[\"%s\"]\n", perf_ucx_version());
+        perf_bench_print(bench, "[\"%s\"]\n", perf_ucx_version());
     else
-        perf_run_contest(bench, operation_named(first), task);
+        perf_compare_variants(bench, operation_named(first), task);
     fflush(stdout);
 }
 
@@ -107,7 +107,7 @@ static void tear_down(perf_bench_t *bench)
 
 int main(int argc, char **argv)
 {
-    perf_bench_t bench = {.meeting = {.struct_size = sizeof bench.meeting}};
+    perf_bench_t bench = {.bootstrap = {.struct_size = sizeof bench.bootstrap}};
 
     /* Under a launcher's terminal, pieces of an answer must not go out between log lines. */
     setvbuf(stdout, NULL, _IOFBF, BUFSIZ);

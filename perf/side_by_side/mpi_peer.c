@@ -20,7 +20,7 @@ START(reduce, MPI_Reduce, c->send, c->recv, FLOATS, MPI_SUM, c->root, MPI_COMM_W
 START(alltoall, MPI_Alltoall, c->send, FLOATS, c->recv, FLOATS, MPI_COMM_WORLD)
 START(barrier, MPI_Barrier, MPI_COMM_WORLD)
 
-static int meet(const void *mine, void *all, size_t bytes, void *context)
+static int bootstrap_allgather(const void *mine, void *all, size_t bytes, void *context)
 {
     (void)context;
     return MPI_Allgather(mine, (int)bytes, MPI_BYTE, all, (int)bytes, MPI_BYTE, MPI_COMM_WORLD);
@@ -31,7 +31,7 @@ static void init(tutti_comm_params_t *params)
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(MPI_COMM_WORLD, &params->rank);
     MPI_Comm_size(MPI_COMM_WORLD, &params->size);
-    params->allgather = meet;
+    params->allgather = bootstrap_allgather;
 }
 
 static void finalize(void)

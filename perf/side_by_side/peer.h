@@ -5,7 +5,7 @@
 #include "perf/common/call.h"
 
 typedef struct {
-    /* Starts MPI, and fills in how Tutti meets through it. */
+    /* Starts MPI, and fills in how Tutti bootstraps through it. */
     void (*init)(tutti_comm_params_t *params);
     void (*finalize)(void);
     /* For float32 sums; NULL where the plug-in has none. */

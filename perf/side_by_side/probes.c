@@ -1,8 +1,7 @@
-/* The tasks that are no contest. */
+/* The tasks that compare no variants. */
 #include <time.h>
 
 #include "perf/side_by_side/bench.h"
-#include "util/system.h"
 
 #define OVERLAP_TRIALS 5
 
@@ -24,11 +23,11 @@ void perf_find_thresholds(const perf_bench_t *bench, const perf_operation_t *ope
     size_t last = bench->bytes / unit;
     const char *separator = "";
 
-    perf_bench_say(bench, "[");
+    perf_bench_print(bench, "[");
     for (size_t low = 1, high; low < last; low = high) {
         const char *before = algorithm_at(bench, operation, low);
 
-        high = tt_min(2 * low, last);
+        high = MIN(2 * low, last);
         if (strcmp(algorithm_at(bench, operation, high), before) == 0)
             continue;
         while (high - low > 1) {
@@ -39,10 +38,10 @@ void perf_find_thresholds(const perf_bench_t *bench, const perf_operation_t *ope
             else
                 high = middle;
         }
-        perf_bench_say(bench, "%s%zu", separator, high * unit);
+        perf_bench_print(bench, "%s%zu", separator, high * unit);
         separator = ", ";
     }
-    perf_bench_say(bench, "]\n");
+    perf_bench_print(bench, "]\n");
 }
 
 /* The time that tutti_wait still takes after a sleep. */
@@ -56,26 +55,27 @@ static double time_left_after(const perf_call_t *call, double sleep)
     perf_must(call->barrier(call, NULL));
     perf_must(call->start(call, &request));
     nanosleep(&span, NULL);
-    begin = tt_now();
+    begin = perf_now();
     perf_must(tutti_wait(request));
-    return perf_agree(call->comm, tt_now() - begin, TUTTI_MAX);
+    return perf_allreduce(call->comm, perf_now() - begin, TUTTI_MAX);
 }
 
 void perf_time_overlap(const perf_bench_t *bench)
 {
-    perf_entrant_t blocking = {.call = {.operation = perf_find_operation("allreduce"),
-                                        .comm = perf_bench_join(bench, "TUTTI_PROGRESS_THREAD=1"),
-                                        .type = TUTTI_FLOAT32}};
+    perf_variant_t blocking = {
+        .call = {.operation = perf_find_operation("allreduce"),
+                 .comm = perf_bench_comm_create(bench, "TUTTI_PROGRESS_THREAD=1"),
+                 .type = TUTTI_FLOAT32}};
     double left[OVERLAP_TRIALS];
 
     perf_call_prepare(&blocking.call, &bench->buffers, bench->bytes);
-    perf_contest(&bench->contest, &blocking, 1);
+    perf_time_and_check(&bench->timing, &blocking, 1);
     if (blocking.wrong)
         perf_exit(PERF_EXIT_WRONG, "allreduce with the progress thread gave a wrong result");
     for (int trial = 0; trial < OVERLAP_TRIALS; trial++)
         left[trial] = time_left_after(&blocking.call, 3 * blocking.seconds);
-    perf_bench_say(bench, "{\"blocking\": %.6g, \"left\": %.6g}\n", blocking.seconds,
-                   perf_percentile(left, OVERLAP_TRIALS, 50));
+    perf_bench_print(bench, "{\"blocking\": %.6g, \"left\": %.6g}\n", blocking.seconds,
+                     perf_percentile(left, OVERLAP_TRIALS, 50));
     perf_must(tutti_comm_destroy(blocking.call.comm));
     perf_call_release(&blocking.call);
 }

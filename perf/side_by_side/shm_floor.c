@@ -7,11 +7,11 @@
 
 #include "perf/side_by_side/floors.h"
 
-#define SLOT_FLOATS (32 * TT_KIB / sizeof(float))
+#define SLOT_FLOATS (32 * PERF_KIB / sizeof(float))
 #define SPINS_BEFORE_YIELD 65536
 
 typedef struct {
-    alignas(2 * TT_CACHE_LINE) atomic_uint_fast64_t sequence;
+    alignas(2 * PERF_CACHE_LINE) atomic_uint_fast64_t sequence;
     float few[14]; /* shares the sequence's cache line */
     float many[SLOT_FLOATS];
 } slot_t;
@@ -27,11 +27,11 @@ struct perf_shm_floor {
 
 static void exchange_slot(perf_shm_floor_t *floor, const perf_exchange_t *exchange, size_t at)
 {
-    size_t count = tt_min(exchange->count - at, SLOT_FLOATS);
+    size_t count = MIN(exchange->count - at, SLOT_FLOATS);
     uint64_t sequence = ++floor->sequence;
     slot_t *mine = &floor->mine[sequence % 2];
     slot_t *theirs = &floor->theirs[sequence % 2];
-    bool few = count <= TT_COUNT(mine->few);
+    bool few = count <= PERF_COUNT(mine->few);
     const float *incoming = few ? theirs->few : theirs->many;
 
     memcpy(few ? mine->few : mine->many, exchange->outgoing + at, count * sizeof(float));
@@ -63,7 +63,7 @@ perf_shm_floor_t *perf_shm_floor_create(tutti_comm_t *comm)
 
     floor->comm = comm;
     perf_must(tutti_mem_alloc(comm, 2 * sizeof(slot_t) + alignof(slot_t), &floor->memory));
-    floor->mine = (slot_t *)tt_round_up((uintptr_t)floor->memory, alignof(slot_t));
+    floor->mine = (slot_t *)roundup((uintptr_t)floor->memory, alignof(slot_t));
     perf_must(tutti_window_create(comm, floor->mine, 2 * sizeof(slot_t), 0, &floor->window));
     perf_must(tutti_window_query(floor->window, 1 - tutti_comm_rank(comm), NULL, &theirs));
     if (!theirs)

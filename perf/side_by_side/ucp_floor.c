@@ -6,8 +6,8 @@
 #include "perf/side_by_side/floors.h"
 
 /* Sums go in pieces that are still in the cache when they are added. */
-#define PIECE_FLOATS (256 * TT_KIB / sizeof(float))
-#define ADDRESS_BYTES (16 * TT_KIB)
+#define PIECE_FLOATS (256 * PERF_KIB / sizeof(float))
+#define ADDRESS_BYTES (16 * PERF_KIB)
 #define SPINS_BEFORE_YIELD 4096
 
 struct perf_ucp_floor {
@@ -46,7 +46,7 @@ tutti_status_t perf_ucp_floor_start(const perf_call_t *call, tutti_request_t **r
 
     (void)request;
     for (size_t at = 0; at < exchange.count; at += piece) {
-        size_t count = tt_min(exchange.count - at, piece);
+        size_t count = MIN(exchange.count - at, piece);
         float *result = exchange.result + at;
         ucs_status_ptr_t receive =
             ucp_tag_recv_nbx(floor->worker, result, count * sizeof(float), 0, 0, &plain);
@@ -61,7 +61,7 @@ tutti_status_t perf_ucp_floor_start(const perf_call_t *call, tutti_request_t **r
 }
 
 /* A barrier that keeps this worker going, for what the peer may still need of it. */
-static void meet(const perf_ucp_floor_t *floor)
+static void barrier(const perf_ucp_floor_t *floor)
 {
     tutti_request_t *request;
     bool done = false;
@@ -76,7 +76,7 @@ static void meet(const perf_ucp_floor_t *floor)
 tutti_status_t perf_ucp_floor_barrier(const perf_call_t *call, tutti_request_t **request)
 {
     (void)request;
-    meet(call->context);
+    barrier(call->context);
     return TUTTI_OK;
 }
 
@@ -117,7 +117,7 @@ perf_ucp_floor_t *perf_ucp_floor_create(tutti_comm_t *comm)
 void perf_ucp_floor_destroy(perf_ucp_floor_t *floor)
 {
     finish(floor, ucp_ep_close_nbx(floor->endpoint, &(ucp_request_param_t){0}));
-    meet(floor);
+    barrier(floor);
     ucp_worker_destroy(floor->worker);
     ucp_cleanup(floor->context);
     free(floor);

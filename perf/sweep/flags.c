@@ -1,13 +1,13 @@
 #include "perf/sweep/flags.h"
 
 #include <limits.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
-#include "util/parse.h"
-
-#define MOST_BYTES ((size_t)1 << 40)
+#define MOST_BYTES 0x1p40
 
 static _Noreturn void refuse(const perf_flag_t *flag, const char *text, const char *allowed)
 {
@@ -17,28 +17,67 @@ static _Noreturn void refuse(const perf_flag_t *flag, const char *text, const ch
               flag->name, text, allowed);
 }
 
+static bool parse_int(const char *text, int low, int high, int *value)
+{
+    char *end;
+    long long number = strtoll(text, &end, 10);
+
+    *value = (int)number;
+    return end > text && !*end && number >= low && number <= high;
+}
+
+/* A decimal number, and the unit after it. Gives NaN if the text begins with no such number. */
+static double parse_amount(const char *text, const char **unit)
+{
+    size_t digits = strspn(text, "0123456789.");
+    char *end;
+    double amount = strtod(text, &end);
+
+    *unit = end + strspn(end, " ");
+    return digits > 0 && end == text + digits ? amount : NAN;
+}
+
 static void take_number(const perf_flag_t *flag, const char *text, void *field)
 {
     char allowed[64];
 
     snprintf(allowed, sizeof allowed, "a whole number from %d to %d", flag->low, flag->high);
-    if (!tt_parse_int(text, flag->low, flag->high, field))
+    if (!parse_int(text, flag->low, flag->high, field))
         refuse(flag, text, allowed);
 }
 
 static void take_bytes(const perf_flag_t *flag, const char *text, void *field)
 {
-    size_t *bytes = field;
+    static const char prefixes[] = "kKmMgG";
+    const char *unit;
+    double bytes = parse_amount(text, &unit);
+    const char *prefix = *unit ? strchr(prefixes, *unit) : NULL;
 
-    if (!tt_parse_bytes(text, bytes) || *bytes < (size_t)flag->low || *bytes > MOST_BYTES)
+    if (prefix) {
+        bytes = ldexp(bytes, 10 * (1 + (int)(prefix - prefixes) / 2));
+        unit += strcasecmp(unit + 1, "ib") == 0 ? 2 : 1;
+    }
+    if ((*unit && strcasecmp(unit, "b") != 0) || bytes != floor(bytes) || bytes < flag->low ||
+        bytes > MOST_BYTES)
         refuse(flag, text,
                flag->low ? "a size from 1 to 1024G, such as 64K"
                          : "a size up to 1024G, such as 64K");
+    *(size_t *)field = (size_t)bytes;
 }
 
 static void take_seconds(const perf_flag_t *flag, const char *text, void *field)
 {
-    if (!tt_parse_seconds(text, field))
+    static const char *const units[] = {"ms", "", "s", "m", "min", "h"};
+    static const double lengths[] = {0.001, 1, 1, 60, 60, 3600};
+    const char *unit;
+    double amount = parse_amount(text, &unit);
+    double *seconds = field;
+
+    *seconds = strcasecmp(text, "off") == 0 ? INFINITY : NAN;
+    for (size_t i = 0; i < PERF_COUNT(units); i++)
+        if (strcasecmp(unit, units[i]) == 0)
+            *seconds = amount * lengths[i];
+    if (isnan(*seconds))
         refuse(flag, text, "a time such as 90, 500ms or 2m");
 }
 
@@ -72,7 +111,7 @@ static void take_op(const perf_flag_t *flag, const char *text, void *field)
 
 static void take_root(const perf_flag_t *flag, const char *text, void *field)
 {
-    if (!tt_parse_int(text, PERF_EVERY, TUTTI_MAX_RANKS, field) && !take_every(text, field))
+    if (!parse_int(text, PERF_EVERY, TUTTI_MAX_RANKS, field) && !take_every(text, field))
         refuse(flag, text, "a rank or all");
 }
 
@@ -110,7 +149,7 @@ static void take_gpu_flag(const perf_flag_t *flag, const char *text, void *field
     int value;
 
     (void)field;
-    if (!tt_parse_int(text, flag->low, flag->high, &value))
+    if (!parse_int(text, flag->low, flag->high, &value))
         perf_exit(PERF_EXIT_USAGE, "-%c %s has no meaning here: %s", flag->letter, text,
                   flag->help);
 }
@@ -174,7 +213,7 @@ const perf_flag_t perf_flags[] = {
     {'x', "cta_policy", GPU(0, 0), NO_CUDA},
 };
 
-const size_t perf_flag_count = TT_COUNT(perf_flags);
+const size_t perf_flag_count = PERF_COUNT(perf_flags);
 
 const char *perf_operation_names(void)
 {

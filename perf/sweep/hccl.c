@@ -3,7 +3,6 @@
 #include <tutti/hccl.h>
 
 #include "perf/sweep/sweep.h"
-#include "util/names.h"
 
 struct perf_hccl {
     HcclComm comm;
@@ -61,7 +60,7 @@ void perf_hccl_adopt(perf_hccl_t *hccl, perf_call_t *call)
 
 bool perf_hccl_takes(const perf_operation_t *operation, tutti_type_t type, tutti_op_t op)
 {
-    bool is_unsigned = !tt_type_is_float(type) && type % 2 == 1;
+    bool is_unsigned = !perf_is_float(type) && type % 2 == 1;
 
     return op <= TUTTI_MAX && !(operation->collective == TUTTI_REDUCE_SCATTERV &&
                                 (is_unsigned || type == TUTTI_FLOAT64));
@@ -83,8 +82,8 @@ perf_hccl_t *perf_hccl_create(const perf_options_t *options, size_t bytes, perf_
             options->operation->name);
     must(HcclCommInit(&config, &hccl->comm));
     must(HcclStreamCreate(hccl->comm, &hccl->stream));
-    must(HcclMemAlloc(hccl->comm, tt_max(bytes, 1), &send));
-    must(HcclMemAlloc(hccl->comm, tt_max(bytes, 1), &recv));
+    must(HcclMemAlloc(hccl->comm, MAX(bytes, 1), &send));
+    must(HcclMemAlloc(hccl->comm, MAX(bytes, 1), &recv));
     *buffers = (perf_buffers_t){.send = send, .recv = recv};
     return hccl;
 }

@@ -17,7 +17,7 @@ int main(int argc, char **argv)
     tutti_comm_t *comm;
     int status;
 
-    perf_must(perf_join(&options, options.tune ? "TUTTI_ALGO=auto" : NULL, &comm));
+    perf_must(perf_comm_create(&options, options.tune ? "TUTTI_ALGO=auto" : NULL, &comm));
     check_against_job(&options, tutti_comm_size(comm));
     status = options.tune ? perf_tune(&options, comm) : perf_sweep(&options, comm);
     /* A launcher may end the job when a rank exits, so the report must be out by then. */

@@ -4,7 +4,6 @@
 
 #include "perf/common/check.h"
 #include "perf/sweep/result.h"
-#include "util/system.h"
 
 #define WANTED_SECONDS 0.02
 #define ENOUGH_TO_JUDGE (WANTED_SECONDS / 16)
@@ -19,12 +18,7 @@ typedef struct {
 
 static double read_clock(const loop_t *loop)
 {
-    struct timespec used;
-
-    if (!loop->options->cpu_time)
-        return tt_now();
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-    return (double)used.tv_sec + (double)used.tv_nsec * 1e-9;
+    return perf_read_clock(loop->options->cpu_time ? CLOCK_PROCESS_CPUTIME_ID : CLOCK_MONOTONIC);
 }
 
 static void drain(const perf_call_t *call)
@@ -89,10 +83,10 @@ static double run(const loop_t *loop, size_t iterations, double *samples)
 
 static double probe(const loop_t *loop, size_t iterations)
 {
-    double begin = tt_now();
+    double begin = perf_now();
 
     run(loop, iterations, NULL);
-    return perf_agree(loop->calls->comm, tt_now() - begin, TUTTI_MAX);
+    return perf_allreduce(loop->calls->comm, perf_now() - begin, TUTTI_MAX);
 }
 
 static size_t choose_iterations(const loop_t *loop, size_t fewest)
@@ -107,7 +101,7 @@ static size_t choose_iterations(const loop_t *loop, size_t fewest)
             took = fmin(took, probe(loop, tried));
         if (took > ENOUGH_TO_JUDGE)
             return loop->options->skipped +
-                   tt_max((size_t)((double)tried * WANTED_SECONDS / took), fewest);
+                   MAX((size_t)((double)tried * WANTED_SECONDS / took), fewest);
     }
 }
 
@@ -118,8 +112,8 @@ static double across_ranks(const perf_call_t *call, int average, double seconds)
                                      [PERF_OF_MIN] = TUTTI_MIN,
                                      [PERF_OF_MAX] = TUTTI_MAX};
 
-    return perf_agree(call->comm, average == PERF_OF_RANK_0 && call->rank != 0 ? 0 : seconds,
-                      ops[average]);
+    return perf_allreduce(call->comm, average == PERF_OF_RANK_0 && call->rank != 0 ? 0 : seconds,
+                          ops[average]);
 }
 
 static void summarize(perf_result_t *result, double *samples, size_t count, double to_microseconds)

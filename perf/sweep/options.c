@@ -58,16 +58,16 @@ static void settle_sizes(perf_options_t *options)
 {
     if (options->max_bytes == UNSET)
         options->max_bytes =
-            options->min_bytes == UNSET ? 128 * TT_MIB : tt_max(options->min_bytes, 128 * TT_MIB);
+            options->min_bytes == UNSET ? 128 * PERF_MIB : MAX(options->min_bytes, 128 * PERF_MIB);
     if (options->min_bytes == UNSET)
-        options->min_bytes = tt_min(8, options->max_bytes);
+        options->min_bytes = MIN(8, options->max_bytes);
     if (options->min_bytes > options->max_bytes)
         perf_exit(PERF_EXIT_USAGE, "-b is %zu, which is more than -e, %zu", options->min_bytes,
                   options->max_bytes);
     if (options->step_factor == 0 && options->step_bytes == 0)
         options->step_factor = 2;
     if (options->step_bytes == 0)
-        options->step_bytes = TT_MIB;
+        options->step_bytes = PERF_MIB;
     if (options->operation->origin == PERF_FROM_NOBODY)
         options->min_bytes = options->max_bytes = 0;
 }
@@ -128,6 +128,6 @@ bool perf_next_size(const perf_options_t *options, size_t *bytes)
         *bytes += options->step_bytes;
     else if (__builtin_mul_overflow(*bytes, options->step_factor, bytes))
         return false;
-    *bytes = tt_max(*bytes, 1);
+    *bytes = MAX(*bytes, 1);
     return *bytes <= options->max_bytes;
 }

@@ -13,7 +13,7 @@ typedef struct {
     int fields;
 } writer_t;
 
-TT_PRINTF(4, 5)
+PERF_PRINTF(4, 5)
 static void field(writer_t *writer, const char *name, quoting_t quoting, const char *format, ...)
 {
     char text[64] = "";

@@ -41,7 +41,7 @@ perf_report_t perf_report_begin(const perf_options_t *options, tutti_comm_t *com
         perf_exit(PERF_EXIT_FAILED, "cannot write %s: %s", options->json_path, strerror(errno));
     if (report.table)
         perf_table_begin(&report, count_hosts(comm));
-    for (size_t i = 0; i < TT_COUNT(report.json); i++)
+    for (size_t i = 0; i < PERF_COUNT(report.json); i++)
         if (report.json[i])
             perf_json_begin(&report, report.json[i], count_hosts(comm));
     return report;
@@ -60,7 +60,7 @@ void perf_report_line(perf_report_t *report, const perf_result_t *results, size_
     for (const perf_result_t *result = results; result < results + count; result++) {
         if (report->csv)
             perf_csv_record(report, result);
-        for (size_t i = 0; i < TT_COUNT(report->json); i++)
+        for (size_t i = 0; i < PERF_COUNT(report->json); i++)
             if (report->json[i])
                 perf_json_record(report, report->json[i], result);
         report->results++;
@@ -75,10 +75,10 @@ int perf_report_end(perf_report_t *report, tutti_comm_t *comm)
     struct rusage usage = {0};
 
     getrusage(RUSAGE_SELF, &usage);
-    report->peak_mib = perf_agree(comm, (double)usage.ru_maxrss / 1024, TUTTI_MAX);
+    report->peak_mib = perf_allreduce(comm, (double)usage.ru_maxrss / 1024, TUTTI_MAX);
     if (report->table)
         perf_table_end(report);
-    for (size_t i = 0; i < TT_COUNT(report->json); i++)
+    for (size_t i = 0; i < PERF_COUNT(report->json); i++)
         if (report->json[i])
             perf_json_end(report, report->json[i]);
     if (report->csv && report->tutti_algo)

@@ -3,8 +3,6 @@
 
 #include <stdlib.h>
 
-#include "util/names.h"
-
 typedef struct {
     const perf_options_t *options;
     perf_buffers_t buffers;
@@ -13,7 +11,8 @@ typedef struct {
     perf_report_t report;
 } sweep_t;
 
-tutti_status_t perf_join(const perf_options_t *options, const char *setting, tutti_comm_t **comm)
+tutti_status_t perf_comm_create(const perf_options_t *options, const char *setting,
+                                tutti_comm_t **comm)
 {
     const char *const settings[] = {setting, NULL};
     const tutti_comm_params_t params = {
@@ -24,7 +23,7 @@ tutti_status_t perf_join(const perf_options_t *options, const char *setting, tut
 
 size_t perf_stride(const perf_options_t *options)
 {
-    return tt_round_up(options->max_bytes + options->unalign * sizeof(double), TT_CACHE_LINE);
+    return roundup(options->max_bytes + options->unalign * sizeof(double), PERF_CACHE_LINE);
 }
 
 static perf_result_t measure(sweep_t *sweep, const perf_call_t *model, size_t bytes)
@@ -68,8 +67,8 @@ static bool exists(const perf_options_t *options, tutti_type_t type, tutti_op_t 
     if (options->api == PERF_API_HCCL)
         return perf_hccl_takes(options->operation, type, op);
     if (op == TUTTI_AVG)
-        return tt_type_is_float(type) && !perf_has(options->operation, PERF_ONE_SIDED);
-    return !tt_type_is_float(type) || op < TUTTI_BAND || op > TUTTI_BXOR;
+        return perf_is_float(type) && !perf_has(options->operation, PERF_ONE_SIDED);
+    return !perf_is_float(type) || op < TUTTI_BAND || op > TUTTI_BXOR;
 }
 
 /* "all" leaves out the pairs that do not exist. A pair that the user names goes to the library,
@@ -87,8 +86,8 @@ static void sweep_once(sweep_t *sweep, tutti_comm_t *comm)
     const perf_options_t *options = sweep->options;
     perf_call_t model = {.operation = options->operation, .comm = comm};
 
-    for (model.type = 0; model.type < TT_TYPE_COUNT; model.type++)
-        for (model.op = 0; model.op < TT_OP_COUNT; model.op++)
+    for (model.type = 0; model.type < PERF_TYPE_COUNT; model.type++)
+        for (model.op = 0; model.op < PERF_OP_COUNT; model.op++)
             for (model.root = 0; model.root < tutti_comm_size(comm); model.root++)
                 if (is_wanted(options, model.type, model.op) &&
                     (options->root == PERF_EVERY || options->root == model.root))
@@ -108,7 +107,7 @@ int perf_sweep(const perf_options_t *options, tutti_comm_t *comm)
         sweep.hccl = perf_hccl_create(options, bytes, &sweep.buffers);
     else
         sweep.buffers = perf_buffers_create(comm, bytes, options->registered);
-    perf_buffers_expose(&sweep.buffers, comm, bytes, options->operation);
+    perf_buffers_create_window(&sweep.buffers, comm, bytes, options->operation);
     sweep.report = perf_report_begin(options, comm);
     for (int64_t cycle = 0; options->cycles == 0 || cycle < options->cycles; cycle++)
         sweep_once(&sweep, comm);

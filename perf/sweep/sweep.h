@@ -5,7 +5,8 @@
 #include "perf/sweep/report.h"
 
 /* Collective. `setting` is NULL, or one such as "TUTTI_ALGO=ring". */
-tutti_status_t perf_join(const perf_options_t *options, const char *setting, tutti_comm_t **comm);
+tutti_status_t perf_comm_create(const perf_options_t *options, const char *setting,
+                                tutti_comm_t **comm);
 
 /* The bytes between the buffers of two calls in flight. */
 size_t perf_stride(const perf_options_t *options);

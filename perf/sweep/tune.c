@@ -3,9 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "perf/common/contest.h"
+#include "perf/common/interleave.h"
 #include "perf/sweep/sweep.h"
-#include "util/settings.h"
 
 #define SECONDS_EACH 0.03
 /* An algorithm keeps its range unless another is faster by more than noise would make it. */
@@ -23,15 +22,15 @@ typedef struct {
     const perf_options_t *options;
     candidate_t *candidates; /* auto comes first */
     size_t count;
-    const candidate_t *leader; /* from size `low` to size `high` */
+    const candidate_t *winner; /* from size `low` to size `high` */
     size_t low;
     size_t high;
-    char rules[TT_TEXT_BYTES];
+    char *rules; /* the value for TUTTI_ALGO; NULL before the first rule */
     perf_report_t report;
 } tuner_t;
 
-/* Registered memory belongs to one communicator; ordinary buffers serve them all. */
-static void enlist(tuner_t *tuner, tutti_comm_t *comm)
+/* Ordinary buffers serve all candidates. With -R, each allocates from its own communicator. */
+static void create_candidates(tuner_t *tuner, tutti_comm_t *comm)
 {
     const perf_options_t *options = tuner->options;
     tutti_collective_t collective = options->operation->collective;
@@ -48,7 +47,7 @@ static void enlist(tuner_t *tuner, tutti_comm_t *comm)
             candidate->algorithm = tutti_algorithm_name(collective, (int)i - 1);
             snprintf(setting, sizeof setting, "TUTTI_ALGO=%s=%s", tutti_collective_name(collective),
                      candidate->algorithm);
-            perf_must(perf_join(options, setting, &candidate->comm));
+            perf_must(perf_comm_create(options, setting, &candidate->comm));
         }
         candidate->buffers =
             i == 0 || options->registered
@@ -57,7 +56,7 @@ static void enlist(tuner_t *tuner, tutti_comm_t *comm)
     }
 }
 
-static void dismiss(tuner_t *tuner)
+static void destroy_candidates(tuner_t *tuner)
 {
     for (size_t i = tuner->count; i-- > 0;) {
         if (i == 0 || tuner->options->registered)
@@ -90,42 +89,42 @@ static bool prepare(const perf_options_t *options, const candidate_t *candidate,
     return status == TUTTI_OK;
 }
 
-static void record(tuner_t *tuner, candidate_t *candidate, const perf_entrant_t *entrant)
+static void record(tuner_t *tuner, candidate_t *candidate, const perf_variant_t *variant)
 {
-    perf_result_t result = perf_describe(&entrant->call, entrant->seconds);
+    perf_result_t result = perf_describe(&variant->call, variant->seconds);
 
     result.forced = candidate->algorithm != NULL;
-    result.wrong = (int64_t)entrant->wrong;
+    result.wrong = (int64_t)variant->wrong;
     perf_report_line(&tuner->report, &result, 1);
-    if (!entrant->wrong)
-        candidate->seconds = entrant->seconds;
+    if (!variant->wrong)
+        candidate->seconds = variant->seconds;
 }
 
 /* Sets every candidate's seconds, and gives the call's size as TUTTI_ALGO counts it. */
-static size_t race(tuner_t *tuner, size_t bytes)
+static size_t time_candidates(tuner_t *tuner, size_t bytes)
 {
-    const perf_contest_t contest = {tuner->candidates->comm, SECONDS_EACH, tuner->options->rewrite};
-    perf_entrant_t *entrants = perf_allocate(tuner->count, sizeof *entrants);
-    const perf_call_t *call = &entrants->call;
+    const perf_timing_t timing = {tuner->candidates->comm, SECONDS_EACH, tuner->options->rewrite};
+    perf_variant_t *variants = perf_allocate(tuner->count, sizeof *variants);
+    const perf_call_t *call = &variants->call;
     size_t entered = 0;
 
     for (size_t i = 0; i < tuner->count; i++) {
         tuner->candidates[i].seconds = INFINITY;
-        entered += prepare(tuner->options, &tuner->candidates[i], bytes, &entrants[entered].call);
+        entered += prepare(tuner->options, &tuner->candidates[i], bytes, &variants[entered].call);
     }
-    perf_contest(&contest, entrants, entered);
+    perf_time_and_check(&timing, variants, entered);
     bytes = perf_block_count(call, 0, 0) * tutti_type_size(call->type) *
             (perf_has(call->operation, PERF_BLOCKS) ? call->size : 1);
     for (size_t i = 0, next = 0; i < tuner->count; i++) {
         candidate_t *candidate = &tuner->candidates[i];
 
-        if (next < entered && entrants[next].call.comm == candidate->comm) {
-            record(tuner, candidate, &entrants[next]);
-            perf_call_release(&entrants[next++].call);
+        if (next < entered && variants[next].call.comm == candidate->comm) {
+            record(tuner, candidate, &variants[next]);
+            perf_call_release(&variants[next++].call);
         }
         candidate->log_seconds += log(candidate->seconds);
     }
-    free(entrants);
+    free(variants);
     return bytes;
 }
 
@@ -141,36 +140,47 @@ static const candidate_t *fastest(const tuner_t *tuner, bool overall)
 
 static void add_rule(tuner_t *tuner, const char *range, const candidate_t *winner)
 {
-    size_t used = strlen(tuner->rules);
-    size_t room = sizeof tuner->rules - used;
+    char *earlier = tuner->rules;
 
-    if ((size_t)snprintf(tuner->rules + used, room, "%s%s%s=%s", used ? "," : "",
-                         tutti_collective_name(tuner->options->operation->collective), range,
-                         winner->algorithm) >= room)
-        perf_exit(PERF_EXIT_FAILED, "the rules outgrow TUTTI_ALGO's %d bytes; tune fewer sizes",
-                  TT_TEXT_BYTES - 1);
+    tuner->rules = perf_format("%s%s%s%s=%s", earlier ? earlier : "", earlier ? "," : "",
+                               tutti_collective_name(tuner->options->operation->collective), range,
+                               winner->algorithm);
+    free(earlier);
 }
 
-static void close_range(tuner_t *tuner, size_t high)
+/* A setting's length is limited, so the library is asked whether it takes the rules. */
+static void check_rules(const tuner_t *tuner)
+{
+    char *setting = perf_format("TUTTI_ALGO=%s", tuner->rules);
+    tutti_comm_t *comm;
+
+    if (perf_comm_create(tuner->options, setting, &comm) != TUTTI_OK)
+        perf_exit(PERF_EXIT_FAILED, "the rules cannot be used, so tune fewer sizes: %s",
+                  tutti_last_error());
+    perf_must(tutti_comm_destroy(comm));
+    free(setting);
+}
+
+static void end_range(tuner_t *tuner, size_t high)
 {
     char range[64];
 
     snprintf(range, sizeof range, ":%zu-%zu", tuner->low, high);
-    add_rule(tuner, range, tuner->leader);
+    add_rule(tuner, range, tuner->winner);
     tuner->low = high + 1;
 }
 
 /* Ranges meet halfway between the sizes that were tried. */
-static void follow_leader(tuner_t *tuner, size_t bytes)
+static void extend_ranges(tuner_t *tuner, size_t bytes)
 {
     const candidate_t *best = fastest(tuner, false);
 
-    if (!tuner->leader) {
-        tuner->leader = best;
+    if (!tuner->winner) {
+        tuner->winner = best;
         tuner->low = bytes;
-    } else if (bytes > tuner->high && best->seconds < CLEAR_LEAD * tuner->leader->seconds) {
-        close_range(tuner, tuner->high + (bytes - tuner->high) / 2);
-        tuner->leader = best;
+    } else if (bytes > tuner->high && best->seconds < CLEAR_LEAD * tuner->winner->seconds) {
+        end_range(tuner, tuner->high + (bytes - tuner->high) / 2);
+        tuner->winner = best;
     }
     tuner->high = bytes;
 }
@@ -181,20 +191,24 @@ int perf_tune(const perf_options_t *options, tutti_comm_t *comm)
     bool takes_ranges = collective != TUTTI_ALLTOALLV && collective != TUTTI_BARRIER;
     tuner_t tuner = {.options = options};
     size_t bytes = options->min_bytes;
+    int status;
 
-    enlist(&tuner, comm);
+    create_candidates(&tuner, comm);
     tuner.report = perf_report_begin(options, comm);
     do {
-        size_t counted = race(&tuner, bytes);
+        size_t counted = time_candidates(&tuner, bytes);
 
         if (takes_ranges)
-            follow_leader(&tuner, counted);
+            extend_ranges(&tuner, counted);
     } while (perf_next_size(options, &bytes));
     if (takes_ranges)
-        close_range(&tuner, tuner.high);
+        end_range(&tuner, tuner.high);
     else
         add_rule(&tuner, "", fastest(&tuner, true));
-    dismiss(&tuner);
+    destroy_candidates(&tuner);
+    check_rules(&tuner);
     tuner.report.tutti_algo = tuner.rules;
-    return perf_report_end(&tuner.report, comm);
+    status = perf_report_end(&tuner.report, comm);
+    free(tuner.rules);
+    return status;
 }

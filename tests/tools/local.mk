@@ -13,4 +13,4 @@ tests_tools_test_compare_SOURCES = tests/tools/test_compare.c $(tool_shell)
 tests_tools_faulty_perf_SOURCES = tests/tools/faulty.c
 tests_tools_faulty_perf_LDADD = $(tutti_perf_LDADD)
 tests_tools_faulty_perf_LDFLAGS = \
-	-Wl,--wrap=tutti_reduce_scatter,--wrap=tutti_alltoall,--wrap=tutti_window_read
+	-no-install -Wl,--wrap=tutti_reduce_scatter,--wrap=tutti_alltoall,--wrap=tutti_window_read

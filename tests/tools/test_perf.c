@@ -4,7 +4,6 @@
 #include "perf/common/call.h"
 #include "perf/common/pattern.h"
 #include "tools/shell.h"
-#include "util/names.h"
 
 #define PERF(ranks) "tutti-run --no-bind -n " #ranks " tutti-perf -n 2 "
 #define FAULTY "tutti-run --no-bind -n 2 faulty-perf -n 1 "
@@ -13,7 +12,7 @@
 
 static void every_operation_runs_and_is_right(void)
 {
-    bool covered[TT_COLLECTIVE_COUNT] = {false};
+    bool covered[TUTTI_BARRIER + 1] = {false};
 
     for (size_t i = 0; i < perf_operation_count; i++) {
         const perf_operation_t *operation = &perf_operations[i];
@@ -143,12 +142,24 @@ static void the_library_accepts_what_tuning_prints(void)
                0, ALL_RIGHT);
 }
 
+static void sizes_and_times_take_units(void)
+{
+    EXPECT(shell("tutti-perf scan -n 1 -b 1.5k -e '2 KiB' -i 512B -T 1.5min" ROWS
+                 " | awk '{ print $1 }'"),
+           0, "1536\n2048\n");
+    EXPECT(shell("tutti-perf barrier -n 1 -T off"), 0, ALL_RIGHT);
+}
+
 static void mistakes_are_explained(void)
 {
     static const char *const cases[][2] = {
         {"", "name an operation"},
         {"allreduc", "\"allreduc\" is no operation"},
         {"allreduce -b 8X", "-b/--minbytes is \"8X\""},
+        {"allreduce -b 0.3K", "a size up to"},
+        {"allreduce -b 0x10", "a size up to"},
+        {"allreduce -b 1iB", "a size up to"},
+        {"allreduce -T soon", "a time such as"},
         {"allreduce -b 2M -e 1M", "more than -e"},
         {"allreduce -d fp8", "bfloat16"},
         {"allreduce -n 0", "from 1 to"},
@@ -182,4 +193,5 @@ TEST_MAIN(TEST(every_operation_runs_and_is_right), TEST(every_type_and_reduction
           TEST(columns_are_those_of_nccl_tests), TEST(bus_factors_are_those_of_nccl_tests),
           TEST(csv_holds_consistent_figures), TEST(json_parses), TEST(every_way_of_timing_is_right),
           TEST(the_orchestrated_operators_are_right), TEST(the_library_accepts_what_tuning_prints),
-          TEST(mistakes_are_explained), TEST(the_manual_has_every_flag))
+          TEST(sizes_and_times_take_units), TEST(mistakes_are_explained),
+          TEST(the_manual_has_every_flag))

@@ -1,4 +1,4 @@
-/* Turns a task into a contest. */
+/* Parses a task's variants, times them in turns and prints the times. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,7 +20,7 @@ static bool has_floor(const perf_call_t *call)
 }
 
 /* False if that kind cannot make the call. */
-static bool hand_over(perf_bench_t *bench, const char *kind, perf_call_t *call)
+static bool use_kind(perf_bench_t *bench, const char *kind, perf_call_t *call)
 {
     call->start = NULL;
     if (strcmp(kind, "memcpy") == 0) {
@@ -44,63 +44,64 @@ static bool hand_over(perf_bench_t *bench, const char *kind, perf_call_t *call)
     return call->start && call->type == TUTTI_FLOAT32;
 }
 
-static const char *enter(perf_bench_t *bench, const perf_operation_t *operation, char *text,
-                         perf_entrant_t *entrant)
+static const char *parse_variant(perf_bench_t *bench, const perf_operation_t *operation, char *text,
+                                 perf_variant_t *variant)
 {
     const char *kind = strsep(&text, ":");
     const char *size = strsep(&text, ":");
     const char *type = strsep(&text, ":");
     size_t bytes = size ? strtoull(size, NULL, 10) : 0;
-    perf_call_t *call = &entrant->call;
+    perf_call_t *call = &variant->call;
 
     /* MPI_Bcast has one buffer, so Tutti's broadcast gets one too. */
     *call = (perf_call_t){.operation = operation,
-                          .comm = text ? perf_bench_join(bench, text) : bench->comm,
+                          .comm = text ? perf_bench_comm_create(bench, text) : bench->comm,
                           .in_place = operation->collective == TUTTI_BROADCAST};
     if (!type || !perf_find_type(type, &call->type) || bytes > bench->bytes)
-        perf_exit(PERF_EXIT_USAGE, "entrant %s needs a type, and a size up to %zu", kind,
+        perf_exit(PERF_EXIT_USAGE, "variant %s needs a type, and a size up to %zu", kind,
                   bench->bytes);
     perf_call_prepare(call, &bench->buffers, bytes);
-    if (strcmp(kind, "tutti") != 0 && !hand_over(bench, kind, call))
+    if (strcmp(kind, "tutti") != 0 && !use_kind(bench, kind, call))
         perf_exit(PERF_EXIT_USAGE, "%s cannot run this %s", kind, operation->name);
-    entrant->unchecked = call->start == start_memcpy;
+    variant->unchecked = call->start == start_memcpy;
     return kind;
 }
 
-static void announce(const perf_bench_t *bench, const char *kind, const perf_entrant_t *entrant)
+static void print_variant(const perf_bench_t *bench, const char *kind,
+                          const perf_variant_t *variant)
 {
-    const perf_call_t *call = &entrant->call;
+    const perf_call_t *call = &variant->call;
     const char *algorithm = kind;
     bool halved = perf_has(call->operation, PERF_ROUND_TRIP);
 
-    if (entrant->wrong)
+    if (variant->wrong)
         perf_exit(PERF_EXIT_WRONG, "%s got %ju elements of a %s of %zu bytes wrong", kind,
-                  (uintmax_t)entrant->wrong, call->operation->name, call->bytes);
+                  (uintmax_t)variant->wrong, call->operation->name, call->bytes);
     if (call->start == call->operation->start)
         perf_must(perf_call_algorithm(call, &algorithm));
-    perf_bench_say(bench, "{\"bytes\": %zu, \"seconds\": %.6g, \"algorithm\": \"%s\"}", call->bytes,
-                   entrant->seconds / (halved ? 2 : 1), algorithm);
+    perf_bench_print(bench, "{\"bytes\": %zu, \"seconds\": %.6g, \"algorithm\": \"%s\"}",
+                     call->bytes, variant->seconds / (halved ? 2 : 1), algorithm);
 }
 
-void perf_run_contest(perf_bench_t *bench, const perf_operation_t *operation, char *entrants)
+void perf_compare_variants(perf_bench_t *bench, const perf_operation_t *operation, char *variants)
 {
-    perf_entrant_t field[PERF_MOST_ENTRANTS] = {0};
-    const char *kinds[PERF_MOST_ENTRANTS];
+    perf_variant_t parsed[PERF_MOST_VARIANTS] = {0};
+    const char *kinds[PERF_MOST_VARIANTS];
     size_t count = 0;
 
-    perf_buffers_expose(&bench->buffers, bench->comm, bench->bytes, operation);
-    for (; entrants && count < PERF_MOST_ENTRANTS; count++)
-        kinds[count] = enter(bench, operation, strsep(&entrants, ","), &field[count]);
-    if (entrants || count == 0)
-        perf_exit(PERF_EXIT_USAGE, "a contest takes 1 to %d entrants", PERF_MOST_ENTRANTS);
-    perf_contest(&bench->contest, field, count);
+    perf_buffers_create_window(&bench->buffers, bench->comm, bench->bytes, operation);
+    for (; variants && count < PERF_MOST_VARIANTS; count++)
+        kinds[count] = parse_variant(bench, operation, strsep(&variants, ","), &parsed[count]);
+    if (variants || count == 0)
+        perf_exit(PERF_EXIT_USAGE, "a task takes 1 to %d variants", PERF_MOST_VARIANTS);
+    perf_time_and_check(&bench->timing, parsed, count);
     for (size_t i = 0; i < count; i++) {
-        perf_bench_say(bench, i == 0 ? "[" : ", ");
-        announce(bench, kinds[i], &field[i]);
-        if (field[i].call.comm != bench->comm)
-            perf_must(tutti_comm_destroy(field[i].call.comm));
-        perf_call_release(&field[i].call);
+        perf_bench_print(bench, i == 0 ? "[" : ", ");
+        print_variant(bench, kinds[i], &parsed[i]);
+        if (parsed[i].call.comm != bench->comm)
+            perf_must(tutti_comm_destroy(parsed[i].call.comm));
+        perf_call_release(&parsed[i].call);
     }
-    perf_bench_say(bench, "]\n");
-    perf_buffers_conceal(&bench->buffers);
+    perf_bench_print(bench, "]\n");
+    perf_buffers_destroy_window(&bench->buffers);
 }
