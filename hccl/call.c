@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "hccl/check.h"
+#include "hccl/arguments.h"
 #include "hccl/thread.h"
 
 #define SHOWN_LIST_BYTES 40
@@ -151,7 +151,7 @@ static void describe_list(const uint64_t *values, uint32_t count, char text[LIST
     if (shown == count)
         return;
     for (uint32_t i = 0; i < count; i++)
-        hash = tt_mix(hash, values[i]);
+        hash = tt_hccl_hash(hash, values[i]);
     snprintf(text + length, (size_t)(LIST_BYTES - length), " ... #%" PRIx64, hash);
 }
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "hccl/check.h"
+#include "hccl/arguments.h"
 #include "hccl/memory.h"
 
 struct tt_hccl_peer {

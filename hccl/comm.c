@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "hccl/agreement.h"
 #include "hccl/channel.h"
 #include "hccl/failure.h"
 #include "hccl/memory.h"
@@ -13,8 +12,8 @@
 
 #define DESTROY_GRACE_SECONDS 1.0
 #define MAX_STRUCT_BYTES 4096
-#define FIRST_PARAMS_SIZE TT_SIZE_THROUGH(tutti_comm_params_t, settings)
-#define FIRST_CONFIG_SIZE TT_SIZE_THROUGH(HcclCommConfig, bufferSize)
+#define FIRST_PARAMS_SIZE (offsetof(tutti_comm_params_t, settings) + sizeof(char **))
+#define FIRST_CONFIG_SIZE (offsetof(HcclCommConfig, bufferSize) + sizeof(uint64_t))
 
 /* A caller of another release may pass a shorter struct, or a longer one with the rest unset. */
 static HcclResult copy_struct(const char *name, const void *given, size_t first_size, void *known,
@@ -29,7 +28,7 @@ static HcclResult copy_struct(const char *name, const void *given, size_t first_
         if (((const char *)given)[i])
             return tt_hccl_fail(HCCL_E_UNSUPPORTED, "%s is %zu; this release knows %zu bytes", name,
                                 given_size, size);
-    memcpy(known, given, tt_min(given_size, size));
+    memcpy(known, given, MIN(given_size, size));
     return HCCL_SUCCESS;
 }
 
@@ -66,7 +65,7 @@ static HcclResult check_sizes(HcclComm comm, uint64_t buffer_size)
     char description[64];
 
     snprintf(description, sizeof description, "HcclCommInit(bufferSize %" PRIu64 ")", buffer_size);
-    TT_HCCL_TRY(tt_hccl_agree(comm, description));
+    TT_HCCL_TRY(tt_hccl_result(tutti_comm_agree(comm->core, NULL, description)));
     if (comm->size > HCCL_MAX_RANKS)
         return tt_hccl_fail(HCCL_E_UNSUPPORTED, "the job has %u ranks; at most %d are allowed",
                             comm->size, HCCL_MAX_RANKS);
@@ -76,13 +75,13 @@ static HcclResult check_sizes(HcclComm comm, uint64_t buffer_size)
     return HCCL_SUCCESS;
 }
 
-/* Putting a task in words costs more than running a small one, so it needs TUTTI_TRACE. */
-static bool mentions_trace(const tutti_comm_params_t *params)
+static HcclResult read_settings(HcclComm comm)
 {
-    for (const char *const *each = params ? params->settings : NULL; each && *each; each++)
-        if (strstr(*each, "TUTTI_TRACE"))
-            return true;
-    return getenv("TUTTI_TRACE") != NULL;
+    char value[TUTTI_MAX_SETTING_BYTES];
+
+    TT_HCCL_TRY(tt_hccl_result(tutti_comm_setting(comm->core, "TUTTI_TRACE", value, sizeof value)));
+    comm->tracing = *value != '\0';
+    return HCCL_SUCCESS;
 }
 
 static HcclResult set_up(HcclComm comm, const HcclCommConfig *config)
@@ -90,7 +89,7 @@ static HcclResult set_up(HcclComm comm, const HcclCommConfig *config)
     uint64_t buffer_size = config->bufferSize ? config->bufferSize : HCCL_DEFAULT_BUFFER_SIZE;
 
     TT_HCCL_TRY(create_core(config->params, &comm->core));
-    comm->may_trace = mentions_trace(config->params);
+    TT_HCCL_TRY(read_settings(comm));
     comm->rank = (uint32_t)tutti_comm_rank(comm->core);
     comm->size = (uint32_t)tutti_comm_size(comm->core);
     TT_HCCL_TRY(check_sizes(comm, buffer_size));
@@ -148,7 +147,7 @@ HcclResult HcclCommDestroy(HcclComm comm)
 
     /* A task whose effect the caller has already seen, through a peer, may still be returning. */
     pthread_mutex_lock(&comm->lock);
-    bool drained = tt_hccl_drain_threads(comm, tt_now() + DESTROY_GRACE_SECONDS);
+    bool drained = tt_hccl_drain_threads(comm, tt_hccl_now() + DESTROY_GRACE_SECONDS);
     pthread_mutex_unlock(&comm->lock);
     if (!drained)
         tt_hccl_end_comm(comm,

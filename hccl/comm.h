@@ -17,7 +17,7 @@ struct tutti_hccl_comm {
     uint32_t size;
     void *buffer;
     size_t buffer_size;
-    bool may_trace;
+    bool tracing;
 
     /* Guards what follows, and every thread's queue. Never held while data moves. */
     pthread_mutex_t lock;

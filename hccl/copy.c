@@ -1,7 +1,7 @@
 /* Copies and reductions inside one rank. */
 #include <string.h>
 
-#include "hccl/check.h"
+#include "hccl/arguments.h"
 #include "hccl/thread.h"
 
 static HcclResult check_apart(const void *dst, const void *src, size_t size)

@@ -41,7 +41,7 @@ void tt_hccl_describe(const tt_hccl_task_t *task, char text[TT_HCCL_TASK_TEXT_BY
     case TT_TASK_READ_REDUCE:
     case TT_TASK_WRITE:
         SAY("%s %zu bytes at offset %zu on channel %u to rank %d", verb,
-            tt_max(task->dst_size, task->src_size), task->offset, task->channel->index, task->peer);
+            MAX(task->dst_size, task->src_size), task->offset, task->channel->index, task->peer);
         break;
     case TT_TASK_THREAD_RECORD:
         SAY("%s notify index %u of %s", verb, task->notify, task->target->name);

@@ -7,7 +7,7 @@
 
 #include "hccl/thread.h"
 
-TT_PRINTF(2, 3) static void add(HcclComm comm, const char *format, ...)
+TT_HCCL_PRINTF(2, 3) static void add(HcclComm comm, const char *format, ...)
 {
     size_t length = strlen(comm->failure_text);
     va_list values;

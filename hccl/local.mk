@@ -4,10 +4,10 @@ dist_doc_DATA += docs/hccl.md
 # The layer without libtutti, for programs that link libcore.la.
 noinst_LTLIBRARIES += libhccl.la
 libhccl_la_SOURCES = \
-	hccl/agreement.c hccl/agreement.h \
+	hccl/arguments.c hccl/arguments.h \
+	hccl/base.h \
 	hccl/call.c hccl/call.h \
 	hccl/channel.c hccl/channel.h \
-	hccl/check.c hccl/check.h \
 	hccl/comm.c hccl/comm.h \
 	hccl/copy.c \
 	hccl/describe.c \
@@ -22,7 +22,7 @@ libhccl_la_SOURCES = \
 	hccl/thread.c hccl/thread.h
 
 lib_LTLIBRARIES += libtutti-hccl.la
-libtutti_hccl_la_SOURCES = src/util/run_time.c
+libtutti_hccl_la_SOURCES =
 libtutti_hccl_la_LIBADD = libhccl.la libtutti.la
 libtutti_hccl_la_LDFLAGS = -version-info 1:0:0 -Wl,--version-script=$(srcdir)/hccl/libtutti-hccl.map
 EXTRA_libtutti_hccl_la_DEPENDENCIES = hccl/libtutti-hccl.map

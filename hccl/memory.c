@@ -4,7 +4,9 @@
 #include <search.h>
 #include <stdlib.h>
 
-#include "hccl/check.h"
+#include "hccl/arguments.h"
+
+#define ALIGNMENT 64
 
 struct tt_hccl_region {
     tt_hccl_region_kind_t kind;
@@ -151,7 +153,7 @@ HcclResult HcclMemAlloc(HcclComm comm, uint64_t size, void **memory)
     *memory = NULL;
     if (size == 0)
         return HCCL_SUCCESS;
-    if (size > PTRDIFF_MAX || posix_memalign(&made, TT_CACHE_LINE, size) != 0)
+    if (size > PTRDIFF_MAX || posix_memalign(&made, ALIGNMENT, size) != 0)
         return tt_hccl_fail(HCCL_E_NO_MEMORY, "cannot get %" PRIu64 " bytes of device memory",
                             size);
 

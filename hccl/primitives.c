@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "hccl/arguments.h"
 #include "hccl/channel.h"
-#include "hccl/check.h"
 #include "hccl/thread.h"
 
 static HcclResult check_channel(ThreadHandle thread, ChannelHandle channel)

@@ -4,12 +4,12 @@
 
 #include <tutti/hccl.h>
 
-#include "util/base.h"
+#include "hccl/base.h"
 
 /* Room for a line on every stream and thread. */
 #define TT_HCCL_ERROR_BYTES 16384
 
-void tt_hccl_set_error(const char *format, ...) TT_PRINTF(1, 2) TT_COLD;
+void tt_hccl_set_error(const char *format, ...) TT_HCCL_PRINTF(1, 2) __attribute__((cold));
 
 #define tt_hccl_fail(result, ...) (tt_hccl_set_error(__VA_ARGS__), (HcclResult)(result))
 #define tt_hccl_refuse(...) tt_hccl_fail(HCCL_E_INVALID, __VA_ARGS__)

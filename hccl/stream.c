@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "hccl/check.h"
+#include "hccl/arguments.h"
 #include "hccl/failure.h"
 #include "hccl/thread.h"
 

@@ -4,11 +4,13 @@
 #include <math.h>
 #include <string.h>
 
-#include "hccl/agreement.h"
+#include "hccl/arguments.h"
 #include "hccl/channel.h"
-#include "hccl/check.h"
 #include "hccl/failure.h"
 #include "hccl/thread.h"
+
+/* tutti_run_time() must be read at least twice a second. */
+#define LONGEST_SLEEP 0.5
 
 typedef bool (*condition_t)(ThreadHandle thread, const tt_hccl_task_t *task);
 
@@ -26,12 +28,12 @@ static HcclResult await(ThreadHandle thread, const tt_hccl_task_t *task, conditi
     HcclComm comm = thread->comm;
 
     while (comm->failure == HCCL_SUCCESS && !ready(thread, task)) {
-        double until = tt_now() + fmin(deadline - tt_run_time(), TT_LONGEST_SLEEP);
+        double until = tt_hccl_now() + fmin(deadline - tutti_run_time(), LONGEST_SLEEP);
 
         if (tt_hccl_sleep(comm, &thread->wake, until) || ready(thread, task))
             continue;
         TT_HCCL_TRY(tt_hccl_result(tutti_comm_status(comm->core)));
-        if (tt_run_time() >= deadline)
+        if (tutti_run_time() >= deadline)
             return timed_out(task);
     }
     return comm->failure;
@@ -62,7 +64,7 @@ static bool is_recorded(ThreadHandle thread, const tt_hccl_task_t *task)
 static HcclResult wait_for_thread_notify(ThreadHandle thread, const tt_hccl_task_t *task)
 {
     pthread_mutex_lock(&thread->comm->lock);
-    HcclResult result = await(thread, task, is_recorded, tt_run_time() + task->timeout);
+    HcclResult result = await(thread, task, is_recorded, tutti_run_time() + task->timeout);
     if (result == HCCL_SUCCESS)
         thread->notifies[task->notify]--;
     pthread_mutex_unlock(&thread->comm->lock);
@@ -140,7 +142,7 @@ static HcclResult begin_operator(ThreadHandle thread, const tt_hccl_task_t *task
     pthread_mutex_unlock(&comm->lock);
     TT_HCCL_TRY(result);
 
-    result = tt_hccl_agree(comm, task->description);
+    result = tt_hccl_result(tutti_comm_agree(comm->core, NULL, task->description));
     if (result == HCCL_E_MISMATCH) {
         /* Every rank notes the mismatch before the first abort can hide it. */
         tt_hccl_note_failure(comm, thread, result);

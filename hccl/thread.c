@@ -41,11 +41,11 @@ static void run(ThreadHandle thread, const tt_hccl_task_t *task)
 static void run_and_trace(ThreadHandle thread, const tt_hccl_task_t *task)
 {
     char text[TT_HCCL_TASK_TEXT_BYTES];
-    double begin = tt_now();
+    double begin = tt_hccl_now();
 
     run(thread, task);
     tt_hccl_describe(task, text);
-    tutti_trace_span(thread->comm->core, thread->name, text, begin, tt_now());
+    tutti_trace_span(thread->comm->core, thread->name, text, begin, tt_hccl_now());
 }
 
 /* NULL once the thread is to stop. */
@@ -85,7 +85,7 @@ static void *work(void *argument)
 
     while ((task = await_task(thread, &dropped))) {
         if (!dropped)
-            (thread->comm->may_trace ? run_and_trace : run)(thread, task);
+            (thread->comm->tracing ? run_and_trace : run)(thread, task);
         retire(thread, task);
     }
     return NULL;

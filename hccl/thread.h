@@ -3,7 +3,6 @@
 #define TT_HCCL_THREAD_H
 
 #include "hccl/task.h"
-#include "util/system.h"
 
 struct tutti_hccl_thread {
     HcclComm comm;
@@ -52,7 +51,7 @@ bool tt_hccl_drain_threads(HcclComm comm, double deadline);
 /* Returns once every queue is empty. */
 void tt_hccl_stop_threads(HcclComm comm);
 
-/* With the lock held. False once the deadline, a tt_now() value or INFINITY, has passed. */
+/* With the lock held. False once the deadline, a tt_hccl_now() value or INFINITY, has passed. */
 bool tt_hccl_sleep(HcclComm comm, pthread_cond_t *condition, double deadline);
 
 #endif

@@ -1,6 +1,6 @@
 /* Argument checks that primitives and operators share. */
-#ifndef TT_HCCL_CHECK_H
-#define TT_HCCL_CHECK_H
+#ifndef TT_HCCL_ARGUMENTS_H
+#define TT_HCCL_ARGUMENTS_H
 
 #include "hccl/result.h"
 

@@ -1,4 +1,4 @@
-#include "hccl/check.h"
+#include "hccl/arguments.h"
 
 #include <inttypes.h>
 
