@@ -33,21 +33,20 @@ abi_libraries = $(basename $(notdir $(lib_LTLIBRARIES)))
 abi_dump = abidw --headers-dir $(srcdir)/include --drop-private-types --exported-interfaces-only \
 	--drop-undefined-syms --no-corpus-path --no-comp-dir-path --no-elf-needed --no-show-locs \
 	--short-locs --no-parameter-names --type-id-style hash
-EXTRA_DIST += packaging/libtutti.abi packaging/libtutti-hccl.abi
+EXTRA_DIST += packaging/compare_abi.sh packaging/libtutti.abi packaging/libtutti-hccl.abi
 
 .PHONY: check-abi update-abi
 check-abi: $(lib_LTLIBRARIES)
 	@for library in $(abi_libraries); do \
 		$(abi_dump) --out-file .libs/$$library.abi .libs/$$library.so || exit; \
-		abidiff $(srcdir)/packaging/$$library.abi .libs/$$library.abi || { \
-			echo "FAIL: $$library's interface changed; if that is meant, run make update-abi"; \
+		$(srcdir)/packaging/compare_abi.sh $(srcdir)/packaging/$$library.abi .libs/$$library.abi || { \
+			echo "FAIL: $$library changes its stored interface, which may only be added to"; \
 			exit 1; }; \
-		echo "PASS: $$library has the stored interface"; \
+		echo "PASS: $$library keeps its stored interface"; \
 	done
 
-update-abi: $(lib_LTLIBRARIES)
-	for library in $(abi_libraries); do \
-		$(abi_dump) --out-file $(srcdir)/packaging/$$library.abi .libs/$$library.so || exit; \
-	done
+# After the check, so that a stored description only ever gains entries.
+update-abi: check-abi
+	cp $(abi_libraries:%=.libs/%.abi) $(srcdir)/packaging/
 
 dist_doc_DATA += docs/building.md
