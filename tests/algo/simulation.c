@@ -1,4 +1,6 @@
 /* The simulator against known times, and the cost model against the simulator. No clock is read. */
+#include <stdio.h>
+
 #include "algo/simulator.h"
 #include "support/harness.h"
 #include "util/names.h"
@@ -40,22 +42,40 @@ static void a_sample_stands_for_all_ranks(void)
     cluster_destroy(&cluster);
 }
 
+/* Every algorithm is simulated, whatever the model thinks of it. */
+static void check_choices(const cluster_t *cluster, tutti_collective_t collective)
+{
+    survey_t survey = survey_collective(cluster, collective, INFINITY);
+    double worst = 0, mean = 0;
+
+    for (int i = 0; i < SURVEY_FABRICS; i++) {
+        for (int j = 0; j < SURVEY_SIZES; j++) {
+            double regret = survey.points[i][j].timing.simulated / survey.points[i][j].best_time;
+
+            worst = fmax(worst, regret);
+            mean += regret / (SURVEY_FABRICS * SURVEY_SIZES);
+        }
+    }
+    bool passed = worst < 1.15 && mean >= 0.999 && mean < 1.05 && survey.lowest_ratio > 0.5 &&
+                  survey.highest_ratio < 2;
+    if (!passed)
+        printf("\n%s on %d ranks: auto / best is up to %.2f, mean %.2f; model / simulated is %.2f "
+               "to %.2f\n",
+               tutti_collective_name(collective), cluster->topology.size, worst, mean,
+               survey.lowest_ratio, survey.highest_ratio);
+    CU_ASSERT(passed);
+}
+
 static void auto_is_near_the_best(void)
 {
-    cluster_t cluster = cluster_create(32, 8);
+    cluster_t clusters[] = {cluster_create(32, 8), cluster_create(64, 4)};
 
-    for (int collective = 0; collective < TT_COLLECTIVE_COUNT; collective++) {
-        if (collective == TUTTI_ALLTOALLV || collective == TUTTI_PERMUTE) /* one algorithm */
-            continue;
-        survey_t survey = survey_collective(&cluster, (tutti_collective_t)collective, 3);
-
-        CU_ASSERT_TRUE(survey.lowest_ratio > 0.5 && survey.highest_ratio < 2);
-        for (int i = 0; i < SURVEY_FABRICS; i++)
-            for (int j = 0; j < SURVEY_SIZES; j++)
-                CU_ASSERT_TRUE(survey.points[i][j].timing.simulated <
-                               1.5 * survey.points[i][j].best_time);
+    for (size_t i = 0; i < TT_COUNT(clusters); i++) {
+        for (int collective = 0; collective < TT_COLLECTIVE_COUNT; collective++)
+            if (tutti_algorithm_name((tutti_collective_t)collective, 1)) /* there is a choice */
+                check_choices(&clusters[i], (tutti_collective_t)collective);
+        cluster_destroy(&clusters[i]);
     }
-    cluster_destroy(&cluster);
 }
 
 TEST_MAIN(TEST(ring_takes_the_textbook_time), TEST(a_sample_stands_for_all_ranks),
