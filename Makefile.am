@@ -60,6 +60,10 @@ EXTRA_DIST += README.md .clang-format .clang-tidy .shellcheckrc \
 tidy-flags:
 	@echo -I$(abs_builddir) $(DEFS) $(subst -I$(srcdir),-I$(abs_srcdir),$(AM_CPPFLAGS)) -Wall -Wextra
 
+# Automake calls a program that skipped some of its tests a PASS, so this names what was left out.
+check-local: check-TESTS
+	@grep -H SKIPPED $(TEST_LOGS) /dev/null || true
+
 distclean-local:
 	rm -rf ucx-links
 

@@ -91,7 +91,7 @@ count_cases() {
          }' "$1.log" "$1.trs"
 }
 
-# Prints why tests were skipped, the logs of those that failed, and the totals.
+# Prints the logs of the tests that failed, and the totals.
 summarize_tests() {
     local result name one passed=0 failed=0 skipped=0
 
@@ -101,8 +101,6 @@ summarize_tests() {
         if ((one[1])); then
             printf '\n== %s failed; its log:\n' "$name"
             cat "$name.log"
-        else
-            grep -H SKIPPED "$name.log" || true
         fi
         passed=$((passed + one[0])) failed=$((failed + one[1])) skipped=$((skipped + one[2]))
     done < <(find "$1" -name '*.trs' | sort)

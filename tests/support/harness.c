@@ -18,6 +18,12 @@ static unsigned skipped;
 
 void skip_test(const char *reason)
 {
+    static CU_pTest last;
+    CU_pTest test = CU_get_current_test();
+
+    if (skipped > 0 && test == last)
+        return;
+    last = test;
     printf("SKIPPED (%s) ", reason);
     skipped++;
 }
@@ -89,6 +95,8 @@ int run_tests(int argc, char **argv, const test_t *tests, size_t count)
 
     unsigned ran = CU_get_number_of_tests_run();
     bool failed = ran == 0 || CU_get_number_of_failures() > 0;
+    if (skipped > 0)
+        printf("%u of %u tests were skipped, wholly or in part\n", skipped, ran);
     CU_cleanup_registry();
     nftw(scratch, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
     return failed ? EXIT_FAILURE : skipped == ran ? AUTOMAKE_SKIP : EXIT_SUCCESS;

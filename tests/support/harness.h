@@ -25,15 +25,14 @@ int run_tests(int argc, char **argv, const test_t *tests, size_t count);
         return run_tests(argc, argv, tests, TT_COUNT(tests));                                      \
     }
 
-/* Says that the running test is skipped, and why. The test then returns. */
+/* Says that the running test, or a part of it, is skipped, and why. A test counts once. */
 void skip_test(const char *reason);
 
 typedef struct {
     int size;
     const char *env;    /* "NAME=value NAME=value", set in every rank */
     bool threads;       /* ranks are threads of one child process */
-    int ranks_per_host; /* if not 0, ranks get host names "host0", "host1", ...; see can_fake_hosts
-                         */
+    int ranks_per_host; /* if not 0, hosts are named "host0", "host1", ...; see can_fake_hosts */
     uint64_t doomed;    /* bit r: rank r may die; it is killed once the others have ended */
     double seconds;     /* the job fails after this long; 0 means 120 */
     const char *output; /* if not NULL, a file that takes the ranks' standard output and error */
@@ -50,7 +49,8 @@ bool run_job(job_t job, void (*body)(tutti_comm_t *comm, void *argument));
  * and for processes so do TUTTI_RANK, TUTTI_SIZE and TUTTI_ADDRESS. */
 bool run_ranks(job_t job, void (*body)(const tutti_comm_params_t *params, void *argument));
 
-/* Whether this process may give its children host names of their own. */
+/* Whether this process may give its children host names of their own. If not, it calls
+ * skip_test, so that no case is left out in silence. */
 bool can_fake_hosts(void);
 
 /* Zeroed memory that the test shares with its ranks, until the program ends. */

@@ -36,7 +36,10 @@ bool can_fake_hosts(void)
 
     if (child == 0)
         _exit(!take_host_name(0));
-    return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+    if (child > 0 && waitpid(child, &status, 0) == child && status == 0)
+        return true;
+    skip_test("no permission to name hosts");
+    return false;
 }
 
 static void set_number(const char *name, int value)
