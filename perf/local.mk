@@ -24,19 +24,20 @@ libsweep_la_SOURCES = \
 bin_PROGRAMS += tutti-perf
 tutti_perf_SOURCES =
 tutti_perf_LDADD = libsweep.la libperf.la libtutti-hccl.la libtutti.la -lm
-# So that it starts from /usr/local too, before anyone has run ldconfig.
-tutti_perf_LDFLAGS = -Wl,--enable-new-dtags,-rpath,$(libdir)
 
 noinst_PROGRAMS += perf/side-by-side
 perf_side_by_side_SOURCES = \
 	perf/side_by_side/bench.h \
-	perf/side_by_side/variants.c \
 	perf/side_by_side/floors.h \
+	perf/side_by_side/habits.c \
+	perf/side_by_side/library.c perf/side_by_side/library.h \
 	perf/side_by_side/main.c \
-	perf/side_by_side/peer.h \
 	perf/side_by_side/probes.c \
 	perf/side_by_side/shm_floor.c \
-	perf/side_by_side/ucp_floor.c
+	perf/side_by_side/solver.c \
+	perf/side_by_side/split.c \
+	perf/side_by_side/ucp_floor.c \
+	perf/side_by_side/variants.c
 perf_side_by_side_LDADD = libperf.la libtutti.la $(UCX_LIBS) -ldl -lm
 perf_side_by_side_LDFLAGS = -no-install
 
@@ -51,7 +52,7 @@ EXTRA_DIST += perf/compare perf/ruff.toml perf/side_by_side/mpi_peer.c \
 	perf/comparison/peers.py \
 	perf/comparison/perftest.py \
 	perf/comparison/report.py \
-	perf/comparison/targets.py \
+	perf/comparison/setups.py \
 	perf/comparison/versus.py
 
 dist_man_MANS += perf/tutti-perf.1

@@ -88,8 +88,8 @@ static size_t offset_in(const perf_call_t *call, int source)
     return offset;
 }
 
-static uint64_t count_wrong(const perf_pattern_t *pattern, const char *got, const char *expected,
-                            size_t count)
+static uint64_t count_differences(const perf_pattern_t *pattern, const char *got,
+                                  const char *expected, size_t count)
 {
     size_t element = tutti_type_size(pattern->type);
     uint64_t wrong = 0;
@@ -114,15 +114,26 @@ static uint64_t check_block(const perf_call_t *call, unsigned seed, int block, c
     perf_pattern_store(&pattern, sources.first, sources.count, offset_in(call, sources.first),
                        MIN(count, PERF_PERIOD), expected);
     for (size_t done = 0; done < count; done += PERF_PERIOD)
-        wrong += count_wrong(&pattern, got + done * element, (const char *)expected,
-                             MIN(count - done, PERF_PERIOD));
+        wrong += count_differences(&pattern, got + done * element, (const char *)expected,
+                                   MIN(count - done, PERF_PERIOD));
+    return wrong;
+}
+
+uint64_t perf_count_wrong(const perf_call_t *call, unsigned seed)
+{
+    size_t element = tutti_type_size(call->type);
+    uint64_t wrong = 0;
+
+    if (!perf_has(call->operation, PERF_RECV_BLOCKS))
+        return check_block(call, seed, call->rank, call->recv);
+    for (int block = 0; block < call->size; block++)
+        wrong += check_block(call, seed, block, call->recv + call->displs[block] * element);
     return wrong;
 }
 
 uint64_t perf_check(perf_call_t *call, unsigned seed)
 {
-    size_t element = tutti_type_size(call->type);
-    uint64_t wrong = 0;
+    uint64_t wrong;
 
     /* The barriers keep one-sided accesses apart from their target's own. */
     perf_must(call->barrier(call, NULL));
@@ -132,11 +143,7 @@ uint64_t perf_check(perf_call_t *call, unsigned seed)
     if (call->drain)
         call->drain(call);
     perf_must(call->barrier(call, NULL));
-    if (!perf_has(call->operation, PERF_RECV_BLOCKS))
-        wrong = check_block(call, seed, call->rank, call->recv);
-    else
-        for (int block = 0; block < call->size; block++)
-            wrong += check_block(call, seed, block, call->recv + call->displs[block] * element);
+    wrong = perf_count_wrong(call, seed);
     perf_must(tutti_allreduce(call->comm, &wrong, &wrong, 1, TUTTI_UINT64, TUTTI_SUM, NULL));
     return wrong;
 }

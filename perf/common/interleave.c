@@ -49,6 +49,8 @@ static double take_turn(const perf_timing_t *timing, const perf_call_t *call, ba
     double fitting = timing->seconds / USUAL_ROUNDS / (seconds + 1e-9);
 
     batches->calls = MAX(calls, (size_t)fitting);
+    if (timing->longest_batch)
+        batches->calls = MIN(batches->calls, timing->longest_batch);
     batches->spent += seconds * (double)calls;
     return seconds;
 }

@@ -13,9 +13,10 @@ typedef struct {
 } perf_variant_t;
 
 typedef struct {
-    tutti_comm_t *comm; /* on which the ranks compare their times */
-    double seconds;     /* for each variant; slow calls take longer, to get enough batches */
-    bool rewrite;       /* the input, before each call and off the clock */
+    tutti_comm_t *comm;   /* on which the ranks compare their times */
+    double seconds;       /* for each variant; slow calls take longer, to get enough batches */
+    bool rewrite;         /* the input, before each call and off the clock */
+    size_t longest_batch; /* in calls; 0 sets no limit */
 } perf_timing_t;
 
 /* Collective. Sets each variant's seconds, on whatever input its buffers hold. */

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from .commands import CompareError, run
-from .peers import UCC, Peer
-from .targets import Setup
+from .peers import UCC, Mpi, Peer
+from .setups import MIB, Setup
 
 PROGRAMS = ["tutti-run", "tutti-perf", "perf/side-by-side"]
 
@@ -28,9 +28,9 @@ class Variant:
 
 @dataclass(frozen=True)
 class Timing:
-    bytes: int
     seconds: float
-    algorithm: str
+    bytes: int = 0
+    algorithm: str = ""
 
     @property
     def rate(self) -> float:
@@ -49,11 +49,11 @@ def first_cores(count: int) -> list[int]:
     return list(cores.values())[:count]
 
 
-def setup_environment(setup: Setup) -> dict[str, str]:
+def setup_environment(setup: Setup, peer: Peer | None = None) -> dict[str, str]:
     env = {"UCX_NET_DEVICES": "lo"}
     if setup.tcp:
         env["UCX_TLS"] = "tcp,self"
-    return env
+    return env | (peer.environment(setup) if isinstance(peer, Mpi) else {})
 
 
 @dataclass(frozen=True)
@@ -61,18 +61,20 @@ class Bench:
     build: Path
     seconds: float
     rewrite: bool
+    peers: list[Peer]
 
     def launcher(self, setup: Setup, peer: Peer | None = None) -> list[object]:
         cpus = ",".join(map(str, first_cores(setup.cores or setup.ranks)))
-        confine = ["taskset", "-c", cpus] if setup.cores or not peer else []
-        own = [self.build / "tutti-run", "-n", setup.ranks]
-        return [*confine, *(peer.launcher(setup) if peer else own)]
+        confine = ["taskset", "-c", cpus]
+        if isinstance(peer, Mpi):
+            return [*(confine if setup.cores else []), *peer.launcher(setup)]
+        return [*confine, self.build / "tutti-run", "-n", setup.ranks]
 
     def _command(
         self, setup: Setup, tasks: list[str], largest: int, peer: Peer | None
     ) -> list[object]:
         flags: list[object] = ["-b", largest, "-s", self.seconds]
-        flags += ["-p", peer.installation.plug_in] if peer else []
+        flags += peer.flags if peer else []
         flags += ["-R"] * setup.registered + ["-w"] * self.rewrite
         return [*self.launcher(setup, peer), self.build / "perf/side-by-side", *flags, *tasks]
 
@@ -80,8 +82,7 @@ class Bench:
         self, setup: Setup, tasks: list[str], largest: int, peer: Peer | None = None
     ) -> list[Any]:
         """One answer for each task. Whatever else the ranks print is passed on."""
-        env = setup_environment(setup) | (peer.environment(setup) if peer else {})
-        ended = run(self._command(setup, tasks, largest, peer), env)
+        ended = run(self._command(setup, tasks, largest, peer), setup_environment(setup, peer))
         answers = []
         for line in ended.stdout.splitlines():
             try:
@@ -100,12 +101,17 @@ class Bench:
         answers = self.ask(setup, [_task_text(task) for task in tasks], largest, peer)
         return [[Timing(**timing) for timing in answer] for answer in answers]
 
+    def time_libraries(self, setup: Setup, tasks: list[str], peer: Peer) -> list[list[Timing]]:
+        """For habits and splits: Tutti's time and the peer's."""
+        answers = self.ask(setup, tasks, MIB, peer)
+        return [[Timing(**timing) for timing in answer] for answer in answers]
+
     def confirm_ucc(self, setup: Setup, operations: list[str], peer: Peer) -> None:
         """Open MPI falls back to its own collectives without a word, so ask what it runs."""
-        if peer.parameters != UCC:
+        if not isinstance(peer, Mpi) or peer.parameters != UCC or setup.has_habits:
             return
-        tasks = [_task_text((operation, [Variant("mpi", 1024)])) for operation in operations]
-        env = setup_environment(setup) | peer.environment(setup)
+        tasks = [_task_text((operation, [Variant("peer", 1024)])) for operation in operations]
+        env = setup_environment(setup, peer)
         brief = replace(self, seconds=1e-9)
         ended = run(
             brief._command(setup, tasks, 1024, peer), env | {"OMPI_MCA_coll_ucc_verbose": "3"}

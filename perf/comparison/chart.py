@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from .commands import run
-from .targets import MAIN_OPERATIONS, OPERATIONS, size_name
+from .setups import MAIN_OPERATIONS, OPERATIONS, size_name
 from .versus import Series
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.

@@ -1,4 +1,4 @@
-"""The targets that need no MPI. Each check yields figures, the same ones in every run."""
+"""Measurements beside the sweeps. Each check yields figures, the same ones in every run."""
 
 import json
 import shutil
@@ -10,7 +10,16 @@ from itertools import pairwise
 from . import perftest
 from .bench import Bench, Task, Timing, Variant, setup_environment
 from .commands import run
-from .targets import CROWDED, KIB, MAIN_OPERATIONS, MIB, ORDINARY, REGISTERED, size_name
+from .setups import (
+    CROWDED,
+    KIB,
+    MAIN_OPERATIONS,
+    MIB,
+    ORDINARY,
+    REGISTERED,
+    microseconds,
+    size_name,
+)
 
 LARGE = [MIB, 4 * MIB, 32 * MIB]
 
@@ -21,13 +30,11 @@ Sizes = list[int] | None  # the user's, in place of the check's own
 class Figure:
     name: str
     value: float
-    target: float
-    at_most: bool
     detail: str
 
 
 def _times(ours: float, theirs: float) -> str:
-    return f"{ours * 1e6:.3f} us against {theirs * 1e6:.3f} us"
+    return f"{microseconds(ours)} µs against {microseconds(theirs)}"
 
 
 def bare_loop(bench: Bench, _: Sizes) -> Iterator[Figure]:
@@ -35,7 +42,7 @@ def bare_loop(bench: Bench, _: Sizes) -> Iterator[Figure]:
     [[ours, bare]] = bench.time(ORDINARY, [("allreduce", variants)])
     name = "32 B allreduce, ns over the bare loop"
     extra = (ours.seconds - bare.seconds) * 1e9
-    yield Figure(name, extra, 40, True, _times(ours.seconds, bare.seconds))
+    yield Figure(name, extra, _times(ours.seconds, bare.seconds))
 
 
 def ucx_perftest(bench: Bench, sizes: Sizes) -> Iterator[Figure]:
@@ -49,7 +56,7 @@ def ucx_perftest(bench: Bench, sizes: Sizes) -> Iterator[Figure]:
             iterations = max(200, int(bench.seconds / ours.seconds))
             theirs = perftest.seconds_per_call(test, size, iterations)
             name = f"{size_name(size)} {operation}, time over ucx_perftest {test}"
-            yield Figure(name, ours.seconds / theirs, 1.1, True, _times(ours.seconds, theirs))
+            yield Figure(name, ours.seconds / theirs, _times(ours.seconds, theirs))
 
 
 def half_floats(bench: Bench, sizes: Sizes) -> Iterator[Figure]:
@@ -62,7 +69,7 @@ def half_floats(bench: Bench, sizes: Sizes) -> Iterator[Figure]:
         for datatype, half in zip(types[1:], halves, strict=True):
             name = f"{size_name(single.bytes)} {datatype} allreduce, bytes a second over float32"
             detail = _times(half.seconds, single.seconds)
-            yield Figure(name, half.rate / single.rate, 0.8, False, detail)
+            yield Figure(name, half.rate / single.rate, detail)
 
 
 def reproducible(bench: Bench, sizes: Sizes) -> Iterator[Figure]:
@@ -76,7 +83,7 @@ def reproducible(bench: Bench, sizes: Sizes) -> Iterator[Figure]:
                 f"{size_name(usual.bytes)} on {setup.ranks} ranks, reproducible over default time"
             )
             detail = _times(fixed.seconds, usual.seconds)
-            yield Figure(name, fixed.seconds / usual.seconds, 1.25, True, detail)
+            yield Figure(name, fixed.seconds / usual.seconds, detail)
 
 
 def _ladder(operation: str, start: int) -> Task:
@@ -105,7 +112,7 @@ def size_cliffs(bench: Bench, sizes: Sizes) -> Iterator[Figure]:
         worst = min(pairs, key=_evenness)
         detail = ", ".join(f"{t.bytes} B {t.algorithm} {t.rate / 1e9:.2f} GB/s" for t in worst)
         name = f"{operation}, worst bandwidth over a neighbouring size's"
-        yield Figure(name, _evenness(worst), 0.75, False, detail)
+        yield Figure(name, _evenness(worst), detail)
 
 
 def rank_cliffs(bench: Bench, sizes: Sizes) -> Iterator[Figure]:
@@ -122,7 +129,7 @@ def rank_cliffs(bench: Bench, sizes: Sizes) -> Iterator[Figure]:
         name = (
             f"{size_name(variant.size)} {operation}, worst bandwidth over neighbouring rank counts'"
         )
-        yield Figure(name, shares[worst], 0.75, False, f"{worst} ranks on 2 cores")
+        yield Figure(name, shares[worst], f"{worst} ranks on 2 cores")
 
 
 def _tune(bench: Bench, ranks: int, operation: str, sizes: list[int]) -> list[tuple[float, str]]:
@@ -146,7 +153,7 @@ def auto_choice(bench: Bench, sizes: Sizes) -> Iterator[Figure]:
             span = sizes or [64, min(setup.largest, 16 * MIB)]
             loss, detail = max(_tune(bench, setup.ranks, operation, span))
             name = f"{operation} on {setup.ranks} ranks, worst time of auto over the best forced"
-            yield Figure(name, loss, 1.1, True, detail)
+            yield Figure(name, loss, detail)
 
 
 def overlap(bench: Bench, sizes: Sizes) -> Iterator[Figure]:
@@ -154,7 +161,21 @@ def overlap(bench: Bench, sizes: Sizes) -> Iterator[Figure]:
     [times] = bench.ask(ORDINARY, ["overlap"], size)
     name = f"{size_name(size)} allreduce with the progress thread, share left after a sleep"
     detail = _times(times["left"], times["blocking"])
-    yield Figure(name, times["left"] / times["blocking"], 0.01, True, detail)
+    yield Figure(name, times["left"] / times["blocking"], detail)
+
+
+def split(bench: Bench, _: Sizes) -> Iterator[Figure]:
+    setup = replace(CROWDED, ranks=4)
+    peer = next((peer for peer in bench.peers if peer.takes_part_in(setup)), None)
+    if peer is None:
+        print("Skipped: the check split needs Open MPI, or --tutti", file=sys.stderr)
+        return
+    ways = {"alone": "split", "destroy": "split and destroy", "use": "split, allreduce and destroy"}
+    longer = replace(bench, seconds=bench.seconds * 5)
+    timings = longer.time_libraries(setup, [f"split,{way}" for way in ways], peer)
+    for words, (ours, theirs) in zip(ways.values(), timings, strict=True):
+        name = f"{words} on 4 ranks, time over {peer.name}'s"
+        yield Figure(name, ours.seconds / theirs.seconds, _times(ours.seconds, theirs.seconds))
 
 
 CHECKS: dict[str, Callable[[Bench, Sizes], Iterator[Figure]]] = {
@@ -166,4 +187,5 @@ CHECKS: dict[str, Callable[[Bench, Sizes], Iterator[Figure]]] = {
     "ranks": rank_cliffs,
     "auto": auto_choice,
     "overlap": overlap,
+    "split": split,
 }

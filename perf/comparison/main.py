@@ -8,8 +8,8 @@ from .bench import PROGRAMS, Bench
 from .checks import CHECKS, Figure
 from .commands import CompareError, run
 from .options import parse
-from .peers import Peer, find_peers
-from .targets import ORDINARY, SETUPS, SIZES
+from .peers import OtherTutti, Peer, find_peers
+from .setups import ORDINARY, SETUPS, SIZES
 from .versus import Series, plan_points
 
 
@@ -17,9 +17,10 @@ def _plan(options: argparse.Namespace, peers: list[Peer]) -> list[Series]:
     planned = []
     for setup in (SETUPS[name] for name in options.setups):
         sizes = options.sizes or [size for size in SIZES if size <= setup.largest]
-        points = plan_points(setup, options.operations or list(setup.means), sizes)
+        points = plan_points(setup, options.operations or setup.operations, sizes)
         rivals = [peer for peer in peers if peer.takes_part_in(setup)]
-        floored = [] if options.no_floors else [point for point in points if point.has_floors]
+        no_floors = options.no_floors or options.tutti
+        floored = [] if no_floors else [point for point in points if point.has_floors]
         floors = setup.floors if floored else []
         if not rivals:
             points = floored
@@ -30,14 +31,13 @@ def _plan(options: argparse.Namespace, peers: list[Peer]) -> list[Series]:
     return planned
 
 
-def _versions(bench: Bench, peers: list[Peer]) -> list[str]:
-    installations = {peer.installation: peer for peer in peers}
+def _versions(bench: Bench) -> list[str]:
     [[own]] = bench.ask(ORDINARY, ["ucx"], 0)
     lines = [f"Floors and checks without MPI: UCX {own}"]
-    for installation, peer in installations.items():
-        names = ", ".join(other.name for other in peers if other.installation is installation)
+    for version, peer in {peer.version: peer for peer in bench.peers}.items():
+        names = ", ".join(other.name for other in bench.peers if other.version == version)
         [[shared]] = bench.ask(ORDINARY, ["ucx"], 0, peer)
-        lines.append(f"{names}: {installation.version}, with Tutti on UCX {shared}")
+        lines.append(f"{names}: {version}, with Tutti on UCX {shared}")
     return lines
 
 
@@ -51,18 +51,21 @@ def _compare(options: argparse.Namespace) -> None:
     if not options.no_make:
         run(["make", "-s", "-C", options.build, *PROGRAMS])
     options.output.mkdir(parents=True, exist_ok=True)
-    bench = Bench(options.build, options.seconds, options.rewrite)
     prefixes = {"openmpi": options.openmpi, "mpich": options.mpich}
     peers = find_peers(options.peers, prefixes, options.mpicc, options.output)
+    peers += [OtherTutti(options.tutti)] if options.tutti else []
+    bench = Bench(options.build, options.seconds, options.rewrite, peers)
     planned = _plan(options, peers)
     sections: list[str] = []
 
     def publish(section: str) -> None:
+        if not section:
+            return
         print(section, flush=True)
         sections.append(section)
         (options.output / "results.md").write_text("\n".join(sections))
 
-    publish(report.heading(_versions(bench, peers), options.rewrite, options.runs))
+    publish(report.heading(_versions(bench), options.rewrite, options.runs))
     for series in planned:
         for peer in series.peers:
             bench.confirm_ucc(series.setup, series.operations, peer)
@@ -71,12 +74,17 @@ def _compare(options: argparse.Namespace) -> None:
         for series in planned:
             _progress(f"{series.setup.name}, run {number}")
             series.measure(bench)
-            if number == options.runs:
+            if number == options.runs and not series.setup.has_habits:
                 publish(report.points_table(series))
-    if rivalled := [series for series in planned if series.peers]:
-        publish(report.summary(rivalled))
-        if chart.draw(rivalled, options.output / "chart.svg"):
+    for series in planned:
+        if series.setup.has_habits:
+            publish(report.habits_table(series))
+    if sweeps := [series for series in planned if series.peers and not series.setup.has_habits]:
+        publish(report.means_table(sweeps))
+        publish(report.sizes_table(sweeps))
+        if chart.draw(sweeps, options.output / "chart.svg"):
             print(f"Wrote {options.output / 'chart.svg'}", file=sys.stderr)
+    publish(report.floors_table(planned))
     if options.checks:
         publish(report.figures_table([_check(options, bench) for _ in range(options.runs)]))
     print(f"Wrote {options.output / 'results.md'}", file=sys.stderr)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .checks import CHECKS
 from .peers import CONDA_PEERS, SOURCE
-from .targets import OPERATIONS, SETUPS
+from .setups import HABITS, OPERATIONS, SETUPS
 
 LARGEST = 1 << 31
 
@@ -51,13 +51,13 @@ def _sizes(text: str) -> list[int]:
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="perf/compare",
-        description="Measure Tutti side by side with MPI libraries, and against its targets. "
+        description="Measure Tutti side by side with MPI libraries, or with another Tutti. "
         "With no flags, everything runs. Lists take commas, all or none.",
     )
     add = parser.add_argument
     for flags, allowed in (
         (("-s", "--setups"), list(SETUPS)),
-        (("-o", "--operations"), OPERATIONS),
+        (("-o", "--operations"), [*OPERATIONS, *HABITS]),
         (("-p", "--peers"), list(CONDA_PEERS)),
         (("-c", "--checks"), list(CHECKS)),
     ):
@@ -70,20 +70,25 @@ def parse() -> argparse.Namespace:
     add("--openmpi", type=Path, metavar="PREFIX", help="an Open MPI with UCX and UCC")
     add("--mpich", type=Path, metavar="PREFIX", help="an MPICH")
     add("--mpicc", action="append", default=[], help="a peer of your own; may be repeated")
+    add("--tutti", type=Path, metavar="PREFIX", help="another installed Tutti, as the only peer")
     add("--build", type=Path, default=SOURCE / "build", metavar="DIR", help="Tutti's (build)")
     add("--no-make", action="store_true", help="do not bring that build up to date first")
     add("--output", type=Path, metavar="DIR", help="for table and chart (BUILD/comparison)")
     options = parser.parse_args()
     if options.runs < 1 or not 0 < options.seconds <= 10:
         parser.error("--runs takes 1 or more, and --seconds more than 0 and at most 10")
+    if options.tutti and (options.peers or options.mpicc):
+        parser.error("--tutti names the only peer, so it takes neither --peers nor --mpicc")
 
-    narrowed = options.setups is not None or options.operations or options.peers or options.mpicc
+    own_peer = options.mpicc or options.tutti
+    narrowed = options.setups is not None or options.operations or options.peers
     if options.setups is None:
-        options.setups = list(SETUPS) if narrowed or options.checks is None else []
+        options.setups = list(SETUPS) if narrowed or options.mpicc or options.checks is None else []
     if options.checks is None:
-        options.checks = [] if narrowed else list(CHECKS)
+        options.checks = [] if narrowed or own_peer else list(CHECKS)
     if options.peers is None:
-        options.peers = list(CONDA_PEERS) if options.setups and not options.mpicc else []
+        for_checks = ["ompi"] if "split" in options.checks else []
+        options.peers = [] if own_peer else list(CONDA_PEERS) if options.setups else for_checks
     options.build = options.build.absolute()
     options.output = (options.output or options.build / "comparison").absolute()
     return options

@@ -1,4 +1,4 @@
-"""The MPI libraries: where they come from, and how each is started."""
+"""The libraries that Tutti is compared with: where they come from, and how each is started."""
 
 import hashlib
 import os
@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from .commands import CompareError, run
-from .targets import Setup
+from .setups import Setup
 
 SOURCE = Path(__file__).resolve().parents[2]
 PACKAGES = {"openmpi": ["openmpi", "ucx", "ucc"], "mpich": ["mpich"]}
@@ -80,10 +80,18 @@ class Installation:
 
 
 @dataclass(frozen=True)
-class Peer:
+class Mpi:
     name: str
     installation: Installation
     parameters: dict[str, str] = field(default_factory=dict)  # Open MPI's
+
+    @property
+    def version(self) -> str:
+        return self.installation.version
+
+    @property
+    def flags(self) -> list[object]:
+        return ["-p", self.installation.plug_in]
 
     def takes_part_in(self, setup: Setup) -> bool:
         """MPICH spins, so it crawls when ranks share cores."""
@@ -111,6 +119,35 @@ class Peer:
         return env
 
 
+@dataclass(frozen=True)
+class OtherTutti:
+    """Another installation, which is loaded beside this build. tutti-run starts the ranks."""
+
+    prefix: Path
+    name: str = "other"
+
+    @cached_property
+    def library(self) -> Path:
+        for pattern in ("lib*/libtutti.so.1", "lib/*/libtutti.so.1"):
+            for path in sorted(self.prefix.glob(pattern)):
+                return path.resolve()
+        raise CompareError(f"{self.prefix} has no lib/libtutti.so.1")
+
+    @property
+    def version(self) -> str:
+        return str(self.library)
+
+    @property
+    def flags(self) -> list[object]:
+        return ["-t", self.library]
+
+    def takes_part_in(self, _: Setup) -> bool:
+        return True
+
+
+Peer = Mpi | OtherTutti
+
+
 def _conda_prefix(library: str) -> Path:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     prefix = cache / "tutti" / library
@@ -133,13 +170,13 @@ def find_peers(
     names: list[str], prefixes: dict[str, Path | None], compilers: list[str], work: Path
 ) -> list[Peer]:
     installations: dict[str, Installation] = {}
-    peers = []
+    peers: list[Peer] = []
     for name in names:
         library, parameters = CONDA_PEERS[name]
         if library not in installations:
             prefix = prefixes[library] or _conda_prefix(library)
             installations[library] = Installation(str(prefix / "bin/mpicc"), work)
-        peers.append(Peer(name, installations[library], parameters))
+        peers.append(Mpi(name, installations[library], parameters))
     for number, mpicc in enumerate(compilers, 1):
-        peers.append(Peer(f"mpi{number if len(compilers) > 1 else ''}", Installation(mpicc, work)))
+        peers.append(Mpi(f"mpi{number if len(compilers) > 1 else ''}", Installation(mpicc, work)))
     return peers

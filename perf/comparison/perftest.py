@@ -8,7 +8,7 @@ import time
 
 from .bench import first_cores, setup_environment
 from .commands import CompareError, run
-from .targets import REGISTERED
+from .setups import REGISTERED
 
 
 def _free_port() -> int:

@@ -1,15 +1,18 @@
-"""Markdown, padded so that it also reads well on a terminal."""
+"""The tables of docs/performance.md, padded so that they also read well on a terminal."""
 
 import os
 import platform
 import re
 import shlex
+import statistics
 import sys
 from pathlib import Path
 
 from .checks import Figure
-from .targets import MAIN_OPERATIONS, size_name
+from .setups import HABITS, MAIN_OPERATIONS, microseconds, size_name
 from .versus import Point, Series
+
+LEGEND = "Microseconds a call; in brackets, over Tutti's time in the same processes."
 
 
 def table(titles: list[str], rows: list[list[str]], words: int) -> str:
@@ -24,15 +27,6 @@ def table(titles: list[str], rows: list[list[str]], words: int) -> str:
         for row in (titles, rule, *rows)
     ]
     return "".join(f"| {line} |\n" for line in lines)
-
-
-def _microseconds(seconds: float) -> str:
-    value = seconds * 1e6
-    return f"{value:.{3 if value < 1 else 2 if value < 10 else 1 if value < 1000 else 0}f}"
-
-
-def _verdict(met: bool) -> str:
-    return "met" if met else "MISSED"
 
 
 def heading(versions: list[str], rewrite: bool, runs: int) -> str:
@@ -53,7 +47,7 @@ def heading(versions: list[str], rewrite: bool, runs: int) -> str:
 def _rival_cell(point: Point, rival: str) -> str:
     if rival not in point.pairs:
         return ""
-    return f"{_microseconds(point.seconds(rival))} ({point.ratio([rival]):.2f})"
+    return f"{microseconds(point.seconds(rival))} ({point.ratio([rival]):.2f})"
 
 
 def points_table(series: Series) -> str:
@@ -63,53 +57,93 @@ def points_table(series: Series) -> str:
             point.operation,
             point.algorithm,
             size_name(point.size),
-            _microseconds(point.own_seconds()),
+            microseconds(point.own_seconds()),
             f"{point.ratio(series.peer_names):.2f}" if series.peers else "",
             *(_rival_cell(point, rival) for rival in rivals),
         ]
         for point in series.points
     ]
-    legend = "Microseconds a call; in brackets, over Tutti's time in the same processes."
     titles = ["operation", "algorithm", "size", "Tutti", "ratio", *rivals]
-    return f"## {series.setup.title}\n\n{legend}\n\n{table(titles, rows, words=2)}"
+    return f"## {series.setup.title}\n\n{LEGEND}\n\n{table(titles, rows, words=2)}"
 
 
-def _summary_row(series: Series, operation: str) -> list[str]:
+def habits_table(series: Series) -> str:
+    rows = [
+        [
+            HABITS[point.operation],
+            f"{point.ratio(series.peer_names):.2f}",
+            microseconds(point.own_seconds()),
+            *(_rival_cell(point, peer) for peer in series.peer_names),
+        ]
+        for point in series.points
+    ]
+    titles = ["Habit", "Ratio", "Tutti", *(f"`{peer}`" for peer in series.peer_names)]
+    return f"## As applications call it\n\n{LEGEND}\n\n{table(titles, rows, words=1)}"
+
+
+def _means_row(series: Series, operation: str) -> list[str]:
     means = series.means(operation)
-    worst = min(series.points_of(operation), key=lambda point: point.ratio(series.peer_names))
-    lowest = worst.ratio(series.peer_names)
-    target = series.setup.means.get(operation, 1.0)
-    least = series.setup.worst if operation in MAIN_OPERATIONS else 0
+    worst = min(point.ratio(series.peer_names) for point in series.points_of(operation))
     return [
-        series.setup.name,
+        f"`{series.setup.name}`",
         operation,
-        " ".join(f"{mean:.2f}" for mean in means),
-        f"{target} {_verdict(min(means) >= target)}",
-        f"{lowest:.2f} at {size_name(worst.size)}",
-        f"{least} {_verdict(lowest >= least)}" if least else "",
+        f"{statistics.median(means):.2f}",
+        ", ".join(f"{mean:.2f}" for mean in means),
+        f"{worst:.2f}",
     ]
 
 
-def summary(all_series: list[Series]) -> str:
-    rows = [_summary_row(s, operation) for s in all_series for operation in s.operations]
-    titles = [
-        "set-up",
-        "operation",
-        "geometric mean of each run",
-        "target",
-        "worst point",
-        "target",
+def means_table(all_series: list[Series]) -> str:
+    rows = [_means_row(s, operation) for s in all_series for operation in s.operations]
+    titles = ["Set-up", "Operation", "Mean", "Each run", "Worst point"]
+    legend = "The fastest peer's time over Tutti's: geometric means over the sizes."
+    return f"## Means\n\n{legend}\n\n{table(titles, rows, words=2)}"
+
+
+def _by_size(titles: list[str], rows: list[tuple[list[str], dict[int, str]]]) -> str:
+    sizes = sorted({size for _, cells in rows for size in cells})
+    lines = [[*words, *(cells.get(size, "") for size in sizes)] for words, cells in rows]
+    return table([*titles, *map(size_name, sizes)], lines, words=len(titles))
+
+
+def sizes_table(all_series: list[Series]) -> str:
+    rows = [
+        (
+            [f"`{series.setup.name}`", operation],
+            {
+                point.size: f"{point.ratio(series.peer_names):.2f} "
+                f"({microseconds(point.own_seconds())})"
+                for point in series.points_of(operation)
+            },
+        )
+        for series in all_series
+        for operation in series.operations
+        if operation in MAIN_OPERATIONS
     ]
-    return f"## The fastest peer's time over Tutti's\n\n{table(titles, rows, words=2)}"
+    legend = "Each point's ratio, and in brackets Tutti's microseconds."
+    return f"## By size\n\n{legend}\n\n{_by_size(['Set-up', 'Operation'], rows)}" if rows else ""
+
+
+def floors_table(all_series: list[Series]) -> str:
+    rows = [
+        (
+            [f"`{series.setup.name}`", operation, f"`{floor}`"],
+            {point.size: f"{point.ratio([floor]):.2f}" for point in series.points_of(operation)},
+        )
+        for series in all_series
+        for operation in series.operations
+        if operation in MAIN_OPERATIONS
+        for floor in series.floors
+    ]
+    body = _by_size(["Set-up", "Operation", "Floor"], rows)
+    return f"## Against the floors\n\nThe floor's time over Tutti's.\n\n{body}" if rows else ""
 
 
 def figures_table(runs: list[list[Figure]]) -> str:
-    """Each figure comes from its middle run, so it misses only if it misses in most."""
+    """Each figure comes from its middle run, so that one disturbed run of three does not count."""
     rows = []
     for figures in zip(*runs, strict=True):
-        best_first = sorted(figures, key=lambda f: f.value if f.at_most else -f.value)
-        figure = best_first[(len(figures) - 1) // 2]
-        met = figure.value <= figure.target if figure.at_most else figure.value >= figure.target
-        target = f"at {'most' if figure.at_most else 'least'} {figure.target} {_verdict(met)}"
-        rows.append([figure.name, figure.detail, f"{figure.value:.3f}", target])
-    return f"## Without MPI\n\n{table(['check', 'detail', 'figure', 'target'], rows, words=2)}"
+        figure = sorted(figures, key=lambda each: each.value)[len(figures) // 2]
+        digits = 0 if figure.value >= 10 else 2 if figure.value >= 0.1 else 4
+        rows.append([figure.name, figure.detail, f"{figure.value:.{digits}f}"])
+    return f"## Checks\n\n{table(['Check', 'Detail', 'Figure'], rows, words=2)}"

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 from .bench import Bench, Timing, Variant
 from .peers import Peer
-from .targets import MAIN_OPERATIONS, Setup
+from .setups import HABITS, MAIN_OPERATIONS, Setup
 
 
 @dataclass
 class Point:
-    """One operation at one size. Each rival has, for each run, its time and Tutti's beside it."""
+    """A habit, or an operation at one size. For each run, a rival has its time and Tutti's."""
 
     operation: str
     size: int
@@ -68,10 +68,19 @@ class Series:
     def measure(self, bench: Bench) -> None:
         """Add one run."""
         for peer in self.peers:
-            self._time(bench, self.points, {peer.name: "mpi"}, peer)
+            if self.setup.has_habits:
+                self._time_habits(bench, peer)
+            else:
+                self._time(bench, self.points, {peer.name: "peer"}, peer)
         if self.floors:
             floored = [point for point in self.points if point.has_floors]
             self._time(bench, floored, {floor: floor for floor in self.floors}, None)
+
+    def _time_habits(self, bench: Bench, peer: Peer) -> None:
+        tasks = [f"habit,{point.operation}" for point in self.points]
+        timings = bench.time_libraries(self.setup, tasks, peer)
+        for point, (ours, theirs) in zip(self.points, timings, strict=True):
+            point.record(peer.name, theirs, ours)
 
     def _time(
         self, bench: Bench, points: list[Point], kinds: dict[str, str], peer: Peer | None
@@ -87,8 +96,10 @@ class Series:
 
 def plan_points(setup: Setup, operations: list[str], sizes: list[int]) -> list[Point]:
     """Sizes that would leave a rank's block without an element are left out."""
+    if setup.has_habits:
+        return [Point(habit, 0) for habit in operations if habit in HABITS]
     points = []
-    for operation in operations:
+    for operation in (name for name in operations if name not in HABITS):
         blocks = setup.ranks if operation in ("allgather", "reduce_scatter", "alltoall") else 1
         fitting = [size for size in sizes if size >= 4 * blocks]
         points += [Point(operation, size) for size in ([0] if operation == "barrier" else fitting)]

@@ -8,7 +8,7 @@
 #include "perf/side_by_side/bench.h"
 
 static const char usage[] = "perf/compare runs this program as: side-by-side -b BYTES -s SECONDS "
-                            "[-p PLUG-IN] [-R] [-w] TASK...";
+                            "[-p PLUG-IN | -t LIBTUTTI] [-R] [-w] TASK...";
 
 tutti_comm_t *perf_bench_comm_create(const perf_bench_t *bench, const char *setting)
 {
@@ -31,29 +31,69 @@ void perf_bench_print(const perf_bench_t *bench, const char *format, ...)
     va_end(values);
 }
 
+void perf_print_library_times(const perf_bench_t *bench, const perf_variant_t *variants,
+                              size_t calls)
+{
+    for (size_t i = 0; i < bench->library_count; i++)
+        perf_bench_print(bench, "%s{\"seconds\": %.6g}", i == 0 ? "[" : ", ",
+                         variants[i].seconds / (double)calls);
+    perf_bench_print(bench, "]\n");
+}
+
 /* Global, because MPI libraries load components that need their symbols. */
-static const perf_peer_t *load_peer(const char *path)
+static const perf_mpi_t *load_mpi(const char *path)
 {
     void *plug_in = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
-    const perf_peer_t *peer = plug_in ? dlsym(plug_in, "perf_peer") : NULL;
+    const perf_mpi_t *mpi = plug_in ? dlsym(plug_in, "perf_mpi") : NULL;
 
-    if (!peer)
+    if (!mpi)
         perf_exit(PERF_EXIT_FAILED, "%s", dlerror());
-    return peer;
+    return mpi;
+}
+
+/* Destroying the peer's world frees it. */
+static char *allocate_from_peer(const perf_library_t *peer, size_t bytes)
+{
+    void *memory;
+
+    perf_library_must(peer, peer->mem_alloc(peer->world, MAX(bytes, 1), &memory));
+    return memset(memory, 1, bytes);
+}
+
+static void start_libraries(perf_bench_t *bench, const char *other_tutti, bool registered)
+{
+    perf_library_t *peer = &bench->libraries[PERF_PEER];
+
+    if (bench->mpi)
+        *peer = bench->mpi->init(&bench->bootstrap);
+    bench->comm = bench->timing.comm = perf_bench_comm_create(bench, NULL);
+    bench->libraries[PERF_OWN] = perf_own_library(bench->comm);
+    if (other_tutti)
+        *peer = perf_load_tutti(other_tutti, bench->comm);
+    bench->library_count = peer->world ? 2 : 1;
+    bench->buffers = perf_buffers_create(bench->comm, bench->bytes, registered);
+    bench->peer_buffers = bench->buffers;
+    if (registered && peer->mem_alloc) {
+        bench->peer_buffers.send = allocate_from_peer(peer, bench->bytes);
+        bench->peer_buffers.recv = allocate_from_peer(peer, bench->bytes);
+    }
 }
 
 static void set_up(perf_bench_t *bench, int argc, char **argv)
 {
+    const char *other_tutti = NULL;
     bool registered = false;
     int option;
 
-    while ((option = getopt(argc, argv, "b:s:p:Rw")) != -1) {
+    while ((option = getopt(argc, argv, "b:s:p:t:Rw")) != -1) {
         if (option == 'b')
             bench->bytes = strtoull(optarg, NULL, 10);
         else if (option == 's')
             bench->timing.seconds = strtod(optarg, NULL);
         else if (option == 'p')
-            bench->peer = load_peer(optarg);
+            bench->mpi = load_mpi(optarg);
+        else if (option == 't')
+            other_tutti = optarg;
         else if (option == 'R')
             registered = true;
         else if (option == 'w')
@@ -61,12 +101,10 @@ static void set_up(perf_bench_t *bench, int argc, char **argv)
         else
             perf_exit(PERF_EXIT_USAGE, "%s", usage);
     }
-    if (!(bench->timing.seconds > 0) || bench->bytes / sizeof(float) > INT_MAX)
+    if (!(bench->timing.seconds > 0) || bench->bytes / sizeof(float) > INT_MAX ||
+        (bench->mpi && other_tutti))
         perf_exit(PERF_EXIT_USAGE, "%s", usage);
-    if (bench->peer)
-        bench->peer->init(&bench->bootstrap);
-    bench->comm = bench->timing.comm = perf_bench_comm_create(bench, NULL);
-    bench->buffers = perf_buffers_create(bench->comm, bench->bytes, registered);
+    start_libraries(bench, other_tutti, registered);
 }
 
 static const perf_operation_t *operation_named(const char *name)
@@ -84,6 +122,12 @@ static void run_task(perf_bench_t *bench, char *task)
 
     if (strcmp(first, "overlap") == 0)
         perf_time_overlap(bench);
+    else if (strcmp(first, "habit") == 0 && task && strcmp(task, "conjugate_gradient") == 0)
+        perf_time_solver(bench);
+    else if (strcmp(first, "habit") == 0 && task)
+        perf_time_habit(bench, task);
+    else if (strcmp(first, "split") == 0 && task)
+        perf_time_split(bench, task);
     else if (strcmp(first, "thresholds") == 0)
         perf_find_thresholds(bench, operation_named(task));
     else if (strcmp(first, "ucx") == 0)
@@ -95,14 +139,18 @@ static void run_task(perf_bench_t *bench, char *task)
 
 static void tear_down(perf_bench_t *bench)
 {
+    const perf_library_t *peer = &bench->libraries[PERF_PEER];
+
+    if (peer->world && !bench->mpi)
+        perf_library_must(peer, peer->comm_destroy(peer->world));
     if (bench->shm_floor)
         perf_shm_floor_destroy(bench->shm_floor);
     if (bench->ucp_floor)
         perf_ucp_floor_destroy(bench->ucp_floor);
     perf_buffers_destroy(&bench->buffers);
     perf_must(tutti_comm_destroy(bench->comm));
-    if (bench->peer)
-        bench->peer->finalize();
+    if (bench->mpi)
+        bench->mpi->finalize();
 }
 
 int main(int argc, char **argv)

@@ -19,16 +19,11 @@ static bool has_floor(const perf_call_t *call)
                                collective == TUTTI_REDUCE_SCATTER);
 }
 
-/* False if that kind cannot make the call. */
-static bool use_kind(perf_bench_t *bench, const char *kind, perf_call_t *call)
+/* False if that kind of floor cannot make the call. */
+static bool use_floor(perf_bench_t *bench, const char *kind, perf_call_t *call)
 {
-    call->start = NULL;
     if (strcmp(kind, "memcpy") == 0) {
         call->start = start_memcpy;
-    } else if (strcmp(kind, "mpi") == 0 && bench->peer &&
-               call->operation->collective != PERF_NO_COLLECTIVE) {
-        call->start = bench->peer->start[call->operation->collective];
-        call->barrier = bench->peer->start[TUTTI_BARRIER];
     } else if (strcmp(kind, "shm") == 0 && has_floor(call)) {
         if (!bench->shm_floor)
             bench->shm_floor = perf_shm_floor_create(bench->comm);
@@ -40,12 +35,34 @@ static bool use_kind(perf_bench_t *bench, const char *kind, perf_call_t *call)
         call->start = perf_ucp_floor_start;
         call->barrier = perf_ucp_floor_barrier;
         call->context = bench->ucp_floor;
+    } else {
+        return false;
     }
-    return call->start && call->type == TUTTI_FLOAT32;
+    return true;
+}
+
+/* False if that kind cannot make the call. Tutti goes through the table too where it can, so that
+ * both libraries pay for it. */
+static bool use_kind(perf_bench_t *bench, const char *kind, perf_call_t *call,
+                     perf_target_t *target)
+{
+    const perf_library_t *peer = &bench->libraries[PERF_PEER];
+
+    if (strcmp(kind, "tutti") == 0) {
+        *target = (perf_target_t){&bench->libraries[PERF_OWN], call->comm};
+        perf_retarget(call, target);
+        return true;
+    }
+    if (call->type != TUTTI_FLOAT32)
+        return false;
+    if (strcmp(kind, "peer") != 0)
+        return use_floor(bench, kind, call);
+    *target = (perf_target_t){peer, peer->world};
+    return peer->world && perf_retarget(call, target);
 }
 
 static const char *parse_variant(perf_bench_t *bench, const perf_operation_t *operation, char *text,
-                                 perf_variant_t *variant)
+                                 perf_variant_t *variant, perf_target_t *target)
 {
     const char *kind = strsep(&text, ":");
     const char *size = strsep(&text, ":");
@@ -60,8 +77,9 @@ static const char *parse_variant(perf_bench_t *bench, const perf_operation_t *op
     if (!type || !perf_find_type(type, &call->type) || bytes > bench->bytes)
         perf_exit(PERF_EXIT_USAGE, "variant %s needs a type, and a size up to %zu", kind,
                   bench->bytes);
-    perf_call_prepare(call, &bench->buffers, bytes);
-    if (strcmp(kind, "tutti") != 0 && !use_kind(bench, kind, call))
+    perf_call_prepare(call, strcmp(kind, "peer") == 0 ? &bench->peer_buffers : &bench->buffers,
+                      bytes);
+    if (!use_kind(bench, kind, call, target))
         perf_exit(PERF_EXIT_USAGE, "%s cannot run this %s", kind, operation->name);
     variant->unchecked = call->start == start_memcpy;
     return kind;
@@ -77,7 +95,7 @@ static void print_variant(const perf_bench_t *bench, const char *kind,
     if (variant->wrong)
         perf_exit(PERF_EXIT_WRONG, "%s got %ju elements of a %s of %zu bytes wrong", kind,
                   (uintmax_t)variant->wrong, call->operation->name, call->bytes);
-    if (call->start == call->operation->start)
+    if (strcmp(kind, "tutti") == 0)
         perf_must(perf_call_algorithm(call, &algorithm));
     perf_bench_print(bench, "{\"bytes\": %zu, \"seconds\": %.6g, \"algorithm\": \"%s\"}",
                      call->bytes, variant->seconds / (halved ? 2 : 1), algorithm);
@@ -86,12 +104,14 @@ static void print_variant(const perf_bench_t *bench, const char *kind,
 void perf_compare_variants(perf_bench_t *bench, const perf_operation_t *operation, char *variants)
 {
     perf_variant_t parsed[PERF_MOST_VARIANTS] = {0};
+    perf_target_t targets[PERF_MOST_VARIANTS];
     const char *kinds[PERF_MOST_VARIANTS];
     size_t count = 0;
 
     perf_buffers_create_window(&bench->buffers, bench->comm, bench->bytes, operation);
     for (; variants && count < PERF_MOST_VARIANTS; count++)
-        kinds[count] = parse_variant(bench, operation, strsep(&variants, ","), &parsed[count]);
+        kinds[count] = parse_variant(bench, operation, strsep(&variants, ","), &parsed[count],
+                                     &targets[count]);
     if (variants || count == 0)
         perf_exit(PERF_EXIT_USAGE, "a task takes 1 to %d variants", PERF_MOST_VARIANTS);
     perf_time_and_check(&bench->timing, parsed, count);

@@ -103,7 +103,9 @@ static void record(tuner_t *tuner, candidate_t *candidate, const perf_variant_t 
 /* Sets every candidate's seconds, and gives the call's size as TUTTI_ALGO counts it. */
 static size_t time_candidates(tuner_t *tuner, size_t bytes)
 {
-    const perf_timing_t timing = {tuner->candidates->comm, SECONDS_EACH, tuner->options->rewrite};
+    const perf_timing_t timing = {.comm = tuner->candidates->comm,
+                                  .seconds = SECONDS_EACH,
+                                  .rewrite = tuner->options->rewrite};
     perf_variant_t *variants = perf_allocate(tuner->count, sizeof *variants);
     const perf_call_t *call = &variants->call;
     size_t entered = 0;

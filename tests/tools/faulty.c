@@ -1,4 +1,4 @@
-/* Makes a tutti-perf whose library gives wrong results. The linker sends its calls here. */
+/* Makes benchmarks whose library gives wrong results. The linker sends their calls here. */
 #include <string.h>
 #include <tutti.h>
 
@@ -10,6 +10,8 @@ WRAP(tutti_reduce_scatter);
 REAL(tutti_alltoall);
 WRAP(tutti_alltoall);
 WRAP(tutti_window_read);
+REAL(tutti_batch);
+WRAP(tutti_batch);
 
 /* One bit of the last element, on the last rank, in place only. */
 tutti_status_t faulty_tutti_reduce_scatter(tutti_comm_t *comm, const void *send, void *recv,
@@ -25,15 +27,29 @@ tutti_status_t faulty_tutti_reduce_scatter(tutti_comm_t *comm, const void *send,
     return status;
 }
 
-/* Right data in the wrong place: a 4 KiB slice comes twice. */
+/* Right data in the wrong place: the start of the output comes twice, up to 4 KiB of it. */
 tutti_status_t faulty_tutti_alltoall(tutti_comm_t *comm, const void *send, void *recv, size_t count,
                                      tutti_type_t type, tutti_request_t **request)
 {
     tutti_status_t status = real_tutti_alltoall(comm, send, recv, count, type, request);
+    size_t bytes = count * tutti_type_size(type) < 4096 ? tutti_type_size(type) : 4096;
 
     if (tutti_comm_rank(comm) == 0)
-        memcpy((char *)recv + 4096, recv, 4096);
+        memcpy((char *)recv + bytes, recv, bytes);
     return status;
+}
+
+/* Each message lacks its last element. */
+tutti_status_t faulty_tutti_batch(tutti_comm_t *comm, const tutti_message_t *messages, size_t count,
+                                  tutti_request_t **request)
+{
+    tutti_message_t shortened[count + 1];
+
+    for (size_t i = 0; i < count; i++) {
+        shortened[i] = messages[i];
+        shortened[i].count--;
+    }
+    return real_tutti_batch(comm, shortened, count, request);
 }
 
 /* Nothing moves. */

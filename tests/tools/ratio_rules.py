@@ -1,4 +1,4 @@
-"""How perf/compare turns times into verdicts."""
+"""How perf/compare turns times into figures."""
 
 import unittest
 
@@ -12,7 +12,7 @@ def point_of(**runs: list[tuple[float, float]]) -> Point:
     point = Point("allreduce", 32)
     for rival, pairs in runs.items():
         for theirs, ours in pairs:
-            point.record(rival, Timing(32, theirs, rival), Timing(32, ours, "ring"))
+            point.record(rival, Timing(theirs), Timing(ours))
     return point
 
 
@@ -25,15 +25,9 @@ class Rules(unittest.TestCase):
         assert point_of(peer=[(1, 2), (2, 1), (3, 1)]).ratio(["peer"]) == 2
         assert point_of(peer=[(1, 2), (1, 4), (3, 1)]).ratio(["peer"]) == 0.5
 
-    def test_a_figure_misses_in_two_runs_of_three(self) -> None:
-        for at_most, values, missed in (
-            (True, (9, 1, 1), False),
-            (True, (9, 9, 1), True),
-            (False, (9, 9, 1), False),
-            (False, (9, 1, 1), True),
-        ):
-            runs = [[Figure("name", value, 5, at_most, "")] for value in values]
-            assert ("MISSED" in figures_table(runs)) == missed
+    def test_a_figure_comes_from_its_middle_run(self) -> None:
+        runs = [[Figure("name", value, f"run of {value}")] for value in (9, 1, 2)]
+        assert figures_table(runs).endswith("| run of 2 |   2.00 |\n")
 
 
 if __name__ == "__main__":
