@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "util/process.h"
 #include "util/system.h"
 
 #define MAX_DESCRIPTORS (1 << 20)
@@ -43,6 +44,7 @@ static bool begin_opening(void)
 {
     static bool hooked;
 
+    tt_reserve_standard_streams();
     pthread_mutex_lock(&hook_lock);
     hooked = hooked || pthread_atfork(before_fork, in_parent, in_child) == 0;
     bool ready = hooked;

@@ -7,7 +7,7 @@
 
 #include "util/base.h"
 
-/* Each gives a non-blocking, close-on-exec descriptor, or -1 and errno. */
+/* Each gives a non-blocking, close-on-exec descriptor above 2, or -1 and errno. */
 int tt_open_socket(int family);
 int tt_open_accepted(int listener);
 int tt_open_event(void);

@@ -2,14 +2,36 @@
 
 #include <errno.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+
+#include "util/c_locale.h"
+
+#define MAX_DIGITS 200 /* so that no double overflows */
 
 typedef struct {
     const char *suffix;
     double factor;
 } unit_t;
+
+size_t tt_trim(const char *text, char *copy, size_t capacity)
+{
+    text += strspn(text, TT_BLANKS);
+
+    size_t length = strlen(text);
+    while (length > 0 && strchr(TT_BLANKS, text[length - 1]))
+        length--;
+    snprintf(copy, capacity, "%.*s", (int)tt_min(length, capacity - 1), text);
+    return length;
+}
+
+/* In Turkish, strncasecmp does not take "I" for the capital of "i". */
+bool tt_same_letters(const char *a, const char *b, size_t length)
+{
+    return strncasecmp_l(a, b, length, tt_c_locale()) == 0;
+}
 
 bool tt_parse_int(const char *text, int low, int high, int *value)
 {
@@ -17,7 +39,7 @@ bool tt_parse_int(const char *text, int low, int high, int *value)
 
     errno = 0;
     long number = strtol(text, &end, 10);
-    if (errno || end == text || *end || number < low || number > high)
+    if (errno || end == text || end[strspn(end, TT_BLANKS)] || number < low || number > high)
         return false;
     *value = (int)number;
     return true;
@@ -29,13 +51,14 @@ static bool parse_with_unit(const char *text, const unit_t *units, double *value
     double digits = 0;
     double scale = 1;
     bool after_point = false;
-    bool any_digit = false;
+    int count = 0;
 
     for (;; text++) {
         if (*text >= '0' && *text <= '9') {
+            if (++count > MAX_DIGITS)
+                return false;
             digits = digits * 10 + (*text - '0');
             scale *= after_point ? 10 : 1;
-            any_digit = true;
         } else if (*text == '.' && !after_point) {
             after_point = true;
         } else {
@@ -43,10 +66,10 @@ static bool parse_with_unit(const char *text, const unit_t *units, double *value
         }
     }
     text += strspn(text, " ");
-    while (units->suffix && strcasecmp(text, units->suffix) != 0)
+    while (units->suffix && !tt_same_letters(text, units->suffix, strlen(text) + 1))
         units++;
     *value = digits * units->factor / scale;
-    return any_digit && units->suffix && isfinite(*value);
+    return count > 0 && units->suffix;
 }
 
 bool tt_parse_bytes(const char *text, size_t *bytes)
@@ -69,5 +92,5 @@ bool tt_parse_seconds(const char *text, double *seconds)
                                    {"min", 60}, {"h", 3600}, {NULL, 0}};
 
     *seconds = INFINITY;
-    return strcasecmp(text, "off") == 0 || parse_with_unit(text, units, seconds);
+    return tt_same_letters(text, "off", sizeof "off") || parse_with_unit(text, units, seconds);
 }

@@ -1,8 +1,18 @@
-/* Numbers as people type them. Each parser takes the whole text or fails, in any locale. */
+/* Words and numbers as people type them. Each parser takes the whole text or fails, in any locale.
+ */
 #ifndef TT_UTIL_PARSE_H
 #define TT_UTIL_PARSE_H
 
 #include "util/base.h"
+
+#define TT_BLANKS " \t\r\n"
+
+/* Copies the text without the blanks around it, such as the CR of a script saved on Windows. Like
+ * snprintf, it returns the length that the copy needs. */
+size_t tt_trim(const char *text, char *copy, size_t capacity);
+
+/* Whether the first `length` bytes differ at most in the case of ASCII letters. */
+bool tt_same_letters(const char *a, const char *b, size_t length);
 
 bool tt_parse_int(const char *text, int low, int high, int *value);
 

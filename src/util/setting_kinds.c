@@ -3,7 +3,6 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
 #include "util/parse.h"
 
@@ -20,7 +19,7 @@ static int index_in(const char *words, const char *text)
     for (int index = 0; *words; index++) {
         size_t length = strcspn(words, ",");
 
-        if (strlen(text) == length && strncasecmp(words, text, length) == 0)
+        if (strlen(text) == length && tt_same_letters(words, text, length))
             return index;
         words += length + strspn(words + length, ", ");
     }

@@ -1,13 +1,14 @@
 #include "util/settings.h"
 
-#include <ctype.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "util/c_locale.h"
 #include "util/log.h"
+#include "util/parse.h"
 #include "util/setting_kinds.h"
 
 #define FIELD(kind, field) &tt_##kind##_setting, offsetof(tt_settings_t, field)
@@ -20,7 +21,7 @@ const tt_setting_t tt_setting_table[] = {
     {"TUTTI_SIZE", "", "1 to 1048576", FIELD(size, size), LOCAL,
      "The number of ranks, to start ranks by hand."},
     {"TUTTI_ADDRESS", "", "host:port, [v6]:port or a path", FIELD(text, address), LOCAL,
-     "Where ranks meet: rank 0's address, or a path on a shared file system."},
+     "The root address: rank 0's host and port, or a path on a shared file system."},
     {"TUTTI_SECRET", "", "any text", FIELD(secret, secret), LOCAL,
      "The job secret that members prove to each other. tutti-run makes one."},
     {"TUTTI_INTERFACE", "", "an interface's name", FIELD(text, interface), LOCAL,
@@ -83,7 +84,7 @@ static size_t edit_distance(const char *name, const char *typed, size_t typed_le
         size_t diagonal = row[0]++;
 
         for (size_t j = 1; j <= length; j++) {
-            size_t replaced = diagonal + (name[j - 1] != toupper((unsigned char)typed[i]));
+            size_t replaced = diagonal + !tt_same_letters(&name[j - 1], &typed[i], 1);
 
             diagonal = row[j];
             row[j] = tt_min(replaced, tt_min(row[j], row[j - 1]) + 1);
@@ -118,21 +119,15 @@ tutti_status_t tt_setting_find(const char *name, const tt_setting_t **setting)
     return tt_fail(TUTTI_ERR_INVALID, "%s", text);
 }
 
-/* Blanks around a value, such as the CR of a job script saved on Windows, are dropped. */
 static tutti_status_t assign(const tt_setting_t *setting, const char *value,
                              tt_settings_t *settings)
 {
-    static const char blanks[] = " \t\r\n";
     char trimmed[TT_TEXT_BYTES];
+    size_t length = tt_trim(value, trimmed, sizeof trimmed);
 
-    value += strspn(value, blanks);
-    size_t length = strlen(value);
-    while (length > 0 && strchr(blanks, value[length - 1]))
-        length--;
     if (length >= sizeof trimmed)
         return tt_fail(TUTTI_ERR_INVALID, "%s has %zu bytes; at most %zu are allowed",
                        setting->name, length, sizeof trimmed - 1);
-    snprintf(trimmed, sizeof trimmed, "%.*s", (int)length, value);
     if (!setting->kind->parse(setting, length ? trimmed : setting->fallback,
                               (char *)settings + setting->offset))
         return tt_fail(TUTTI_ERR_INVALID, "%s=%.200s is not valid; allowed: %s", setting->name,
@@ -182,5 +177,8 @@ tutti_status_t tt_settings_load(const char *const *overrides, tt_settings_t *set
 void tt_setting_format(const tt_setting_t *setting, const tt_settings_t *settings, char *text,
                        size_t capacity)
 {
+    locale_t own = uselocale(tt_c_locale());
+
     setting->kind->format(setting, (const char *)settings + setting->offset, text, capacity);
+    uselocale(own);
 }

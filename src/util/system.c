@@ -1,6 +1,7 @@
 #include "util/system.h"
 
 #include <errno.h>
+#include <fenv.h>
 #include <signal.h>
 #include <sys/random.h>
 
@@ -46,14 +47,18 @@ tutti_status_t tt_thread_start(pthread_t *thread, const char *name, void *(*body
 {
     sigset_t all;
     sigset_t before;
+    fenv_t own;
 
+    /* A new thread inherits the signal mask and the floating-point environment. */
+    feholdexcept(&own);
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int error = pthread_create(thread, NULL, body, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    fesetenv(&own);
     if (error) {
         errno = error;
-        return tt_fail_errno("cannot start the thread %s", name);
+        return tt_fail_errno("cannot start the thread %s%s", name, tt_limit_behind(error).text);
     }
     pthread_setname_np(*thread, name);
     return TUTTI_OK;

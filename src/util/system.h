@@ -31,7 +31,8 @@ void tt_cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, double dea
 
 tutti_status_t tt_random(void *bytes, size_t count);
 
-/* The thread blocks every signal, so that the host program's handlers run on its own threads. */
+/* The thread blocks every signal, so that the host program's handlers run on its own threads.
+ * It has the caller's floating-point mode, but no traps. */
 tutti_status_t tt_thread_start(pthread_t *thread, const char *name, void *(*body)(void *),
                                void *argument);
 

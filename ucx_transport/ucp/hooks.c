@@ -1,5 +1,7 @@
 #include "ucx_transport/ucp/hooks.h"
 
+#include <dlfcn.h>
+#include <fenv.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -8,8 +10,13 @@
 #include <ucs/debug/debug.h>
 #include <ucs/debug/log_def.h>
 
+#include "util/c_locale.h"
+#include "util/process.h"
+
 static _Thread_local const tt_log_t *muted_to;
 static _Thread_local char muted_error[256];
+static _Thread_local locale_t own_locale;
+static _Thread_local fenv_t own_fenv;
 
 static atomic_int workers;
 
@@ -50,8 +57,17 @@ static ucs_log_func_rc_t filter(const char *file, unsigned line, const char *fun
     return UCS_LOG_FUNC_RC_STOP;
 }
 
+/* UCX reads its settings with sscanf and strcasecmp, and computes with infinities. */
 void tt_ucx_mute(const tt_log_t *log)
 {
+    if (log && !muted_to) {
+        tt_reserve_standard_streams();
+        own_locale = uselocale(tt_c_locale());
+        feholdexcept(&own_fenv);
+    } else if (!log && muted_to) {
+        fesetenv(&own_fenv);
+        uselocale(own_locale);
+    }
     muted_to = log;
     if (log)
         *muted_error = '\0';
@@ -67,19 +83,38 @@ const char *tt_ucx_muted_error(void)
     return muted_error;
 }
 
-/* UCX has taken these signals as it loaded, just before this runs. They go back to their earlier
- * handlers, unless the user has asked for UCX's. */
+static const void *library_of(const void *code)
+{
+    Dl_info found;
+
+    return dladdr(code, &found) ? found.dli_fbase : NULL;
+}
+
+/* UCX puts back the handler that it replaced, whatever is installed now. If another library loaded
+ * UCX earlier, the program may have installed a newer one since. */
+static void take_back_signal(int number)
+{
+    struct sigaction action;
+
+    if (sigaction(number, NULL, &action) == 0 &&
+        library_of((const void *)action.sa_handler) ==
+            library_of((const void *)ucs_debug_disable_signal))
+        ucs_debug_disable_signal(number);
+}
+
+/* UCX takes these signals as it loads. They go back to their earlier handlers, unless the user has
+ * asked for UCX's. */
 __attribute__((constructor)) static void on_load(void)
 {
     static const int error_signals[] = {SIGILL, SIGSEGV, SIGBUS, SIGFPE};
     static const tt_log_t silent = {.level = TT_LOG_ERROR};
 
     ucs_log_push_handler(filter);
-    tt_ucx_mute(&silent);
+    muted_to = &silent; /* not tt_ucx_mute: merely loading Tutti opens no descriptor */
     if (!getenv("UCX_ERROR_SIGNALS") && !getenv("UCX_HANDLE_ERRORS"))
         for (size_t i = 0; i < TT_COUNT(error_signals); i++)
-            ucs_debug_disable_signal(error_signals[i]);
+            take_back_signal(error_signals[i]);
     if (!getenv("UCX_DEBUG_SIGNO"))
-        ucs_debug_disable_signal(SIGHUP);
-    tt_ucx_mute(NULL);
+        take_back_signal(SIGHUP);
+    muted_to = NULL;
 }

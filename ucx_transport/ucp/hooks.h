@@ -1,11 +1,13 @@
-/* Keeps UCX from taking over the host program's signals and standard output. */
+/* Keeps UCX and the host program apart: UCX gets neither the program's signals and standard
+ * streams, nor its locale and floating-point traps. */
 #ifndef TT_TRANSPORT_UCP_HOOKS_H
 #define TT_TRANSPORT_UCP_HOOKS_H
 
 #include "util/log.h"
 
 /* Until it is called with NULL, this thread's UCX warnings and errors go to `log` at the debug
- * level. For calls whose failures Tutti expects, or reports itself. */
+ * level, and the thread has the C locale and no floating-point traps. It brackets every call into
+ * UCX but sends, receives and progress. */
 void tt_ucx_mute(const tt_log_t *log);
 
 /* While Tutti has a worker, UCX does not print that a peer is gone, unless UCX_LOG_LEVEL is set. */

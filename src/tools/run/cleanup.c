@@ -3,29 +3,12 @@
 #include <ftw.h>
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "tools/run/run.h"
 #include "util/parse.h"
-
-static pid_t parent_of(int pid)
-{
-    char text[256];
-    const char *name_end = NULL;
-    FILE *file;
-
-    snprintf(text, sizeof(text), "/proc/%d/stat", pid);
-    file = fopen(text, "re");
-    if (!file)
-        return 0;
-    text[fread(text, 1, sizeof(text) - 1, file)] = '\0';
-    fclose(file);
-    name_end = strrchr(text, ')');
-    return name_end ? (pid_t)strtol(name_end + strlen(") S "), NULL, 10) : 0;
-}
+#include "util/process.h"
 
 /* A child keeps its number until it is reaped, so no other process can be hit. */
 static int kill_children(void)
@@ -38,7 +21,7 @@ static int kill_children(void)
     if (!processes)
         return 0;
     while ((entry = readdir(processes)))
-        if (tt_parse_int(entry->d_name, 1, INT_MAX, &pid) && parent_of(pid) == getpid())
+        if (tt_parse_int(entry->d_name, 1, INT_MAX, &pid) && tt_parent_of(pid) == getpid())
             killed += kill(pid, SIGKILL) == 0;
     closedir(processes);
     return killed;

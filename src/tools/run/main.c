@@ -81,8 +81,7 @@ static tutti_status_t name_directory(run_job_t *job)
 
 static tutti_status_t give_up_pipes(const run_job_t *job, int made)
 {
-    tutti_status_t status =
-        tt_fail_errno("cannot make pipes for %d ranks (raise ulimit -n)", job->options.size);
+    tutti_status_t status = tt_fail_errno("cannot make pipes for %d ranks", job->options.size);
 
     for (int i = 0; i < made; i++) {
         close(job->pipes[i].read_end);
