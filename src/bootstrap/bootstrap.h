@@ -15,7 +15,13 @@ typedef struct {
     tt_log_t log;
     double began_at;
     double deadline;
+    double resolve_at; /* when root.host is next looked up */
+    bool warned_of_name;
 } tt_bootstrap_t;
+
+/* Looks up root.host, if there is one and it is time to. A name may appear late or change, as that
+ * of a Kubernetes pod does, so an unknown one is an error only at the deadline. */
+tutti_status_t tt_root_resolve_if_due(tt_bootstrap_t *bootstrap);
 
 /* Rank 0's listening sockets, and its locked file if the root address is a path. */
 typedef struct {

@@ -1,6 +1,7 @@
 /* Finds rank 0's listener. Every address and port that it might have is dialled at once, and the
  * first connection that authenticates is kept, so an interface that leads nowhere costs no time. */
 #include <math.h>
+#include <string.h>
 
 #include "bootstrap/bootstrap.h"
 #include "util/system.h"
@@ -8,13 +9,15 @@
 #define FIRST_PAUSE_SECONDS 0.0002
 #define LONGEST_PAUSE_SECONDS 0.1
 #define GREETING_SECONDS 5.0
-#define REDIAL_SECONDS 3.0
+#define REDIAL_SECONDS 2.0
+#define LONGEST_REDIAL_SECONDS 30.0
 
 typedef struct {
     tt_connection_t connection;
-    double dialled_at;
-    double ungreeted_seconds;
-    bool is_foreign; /* another program listens there, so it is dialled less often */
+    double redial_at;
+    double ungreeted_seconds; /* since a dial first connected, and none was answered */
+    bool queue_was_full;      /* a later dial did not connect */
+    bool is_foreign;          /* another program listens there, so it is dialled less often */
 } attempt_t;
 
 typedef struct {
@@ -28,26 +31,59 @@ typedef struct {
 
 static void close_attempts(connector_t *connector)
 {
-    for (; connector->count > 0; connector->count--) {
-        tt_connection_close(&connector->attempts[connector->count - 1].connection);
-        connector->attempts[connector->count - 1].is_foreign = false;
+    while (connector->count > 0) {
+        attempt_t *attempt = &connector->attempts[--connector->count];
+
+        tt_connection_close(&attempt->connection);
+        *attempt = (attempt_t){0};
     }
 }
 
+/* Differs from rank to rank, so that those who overflowed a queue together do not return together.
+ * It grows while rank 0 is slow, since a new connection starts at the back of its queue. */
+static double redial_interval(const tt_root_t *root, const attempt_t *attempt)
+{
+    uint64_t random = tt_mix(tt_mix(root->auth.job, (uint64_t)root->rank), 1);
+    double share = 0.5 + (double)(random % 1024) / 2048;
+
+    return share * fmin(fmax(REDIAL_SECONDS, attempt->ungreeted_seconds), LONGEST_REDIAL_SECONDS);
+}
+
+/* A TCP connection that stays ungreeted is replaced. If it has not connected, the kernel's own
+ * retries come at growing intervals. If it has, a full accept queue may have dropped it without
+ * telling this end. */
 static void dial(connector_t *connector, attempt_t *attempt, tt_address_t address)
 {
     const tt_root_t *root = &connector->bootstrap->root;
-    bool aged = tt_run_time() > attempt->dialled_at + REDIAL_SECONDS;
+    bool is_due = tt_run_time() > attempt->redial_at;
 
-    /* The kernel retries an unanswered connect at growing intervals, so a new one is quicker. */
-    if (aged && attempt->connection.state == TT_CONNECTION_AWAITS_GREETING && !address.local_name &&
-        !tt_is_connected(attempt->connection.fd))
+    if (is_due && attempt->connection.state == TT_CONNECTION_AWAITS_GREETING &&
+        !address.local_name) {
+        attempt->queue_was_full |=
+            attempt->ungreeted_seconds > 0 && !tt_is_connected(attempt->connection.fd);
         tt_connection_close(&attempt->connection);
-    if (attempt->connection.state == TT_CONNECTION_IDLE && (aged || !attempt->is_foreign)) {
-        tt_connection_dial(&attempt->connection, &address, &root->auth, root->rank);
-        attempt->dialled_at = tt_run_time();
-        attempt->ungreeted_seconds = 0;
     }
+    if (attempt->connection.state == TT_CONNECTION_IDLE && (is_due || !attempt->is_foreign)) {
+        tt_connection_dial(&attempt->connection, &address, &root->auth, root->rank);
+        attempt->redial_at = tt_run_time() + redial_interval(root, attempt);
+    }
+}
+
+/* A look-up can block, so there is none while any address answers. */
+static tutti_status_t follow_host_name(connector_t *connector)
+{
+    const tt_ip_list_t *ips = &connector->bootstrap->root.ips;
+    tt_ip_list_t before = *ips;
+
+    for (const attempt_t *attempt = connector->attempts;
+         attempt < connector->attempts + connector->count; attempt++)
+        if (attempt->connection.state != TT_CONNECTION_IDLE &&
+            tt_is_connected(attempt->connection.fd))
+            return TUTTI_OK;
+    TT_TRY(tt_root_resolve_if_due(connector->bootstrap));
+    if (memcmp(&before, ips, sizeof before) != 0)
+        close_attempts(connector);
+    return TUTTI_OK;
 }
 
 static tutti_status_t dial_all(connector_t *connector)
@@ -58,6 +94,8 @@ static tutti_status_t dial_all(connector_t *connector)
 
     if (root->is_file)
         TT_TRY(tt_read_bootstrap_file(root, bootstrap->settings));
+    if (*root->host)
+        TT_TRY(follow_host_name(connector));
     if (root->auth.job != job)
         close_attempts(connector);
     if (root->local_name && (!root->netns || root->netns == bootstrap->identity.netns)) {
@@ -107,6 +145,8 @@ static tutti_status_t handle_failure(const connector_t *connector, attempt_t *at
                        "cannot reach rank 0 at %.300s: the port is in use by another %s",
                        root->text, state == TT_CONNECTION_OTHER_JOB ? "job" : "program");
     tt_connection_close(&attempt->connection);
+    attempt->ungreeted_seconds = 0;
+    attempt->queue_was_full = false;
     return TUTTI_OK;
 }
 
@@ -132,18 +172,25 @@ static tutti_status_t poll_attempts(connector_t *connector, tt_poll_t *set, doub
     return TUTTI_OK;
 }
 
-/* Rank 0 greets each connection as it accepts it, so a listener that stays silent is not rank 0. */
+/* Rank 0 greets each connection as it accepts it, so a listener that takes several and stays silent
+ * is not rank 0. One whose queue overflows may only be busy, and gets all of TUTTI_SILENCE. */
 static tutti_status_t check_greeting_timeout(const connector_t *connector, attempt_t *attempt)
 {
     const tt_root_t *root = &connector->bootstrap->root;
     double silence = connector->bootstrap->settings->silence;
 
-    if (attempt->connection.state != TT_CONNECTION_AWAITS_GREETING || silence == INFINITY ||
-        !is_users_port(root) || !tt_is_connected(attempt->connection.fd))
+    if (attempt->connection.state != TT_CONNECTION_AWAITS_GREETING)
         return TUTTI_OK;
+
+    bool is_connected = tt_is_connected(attempt->connection.fd);
     /* Counted in pauses, so that time for which this process was stopped is left out. */
-    attempt->ungreeted_seconds += connector->pause;
-    if (attempt->ungreeted_seconds < fmin(silence, GREETING_SECONDS + root->size / 100.0))
+    if (is_connected || attempt->ungreeted_seconds > 0)
+        attempt->ungreeted_seconds += connector->pause;
+
+    double limit = is_connected && !attempt->queue_was_full
+                       ? fmin(silence, GREETING_SECONDS + root->size / 100.0)
+                       : silence + root->size / 100.0;
+    if (!is_users_port(root) || silence == INFINITY || attempt->ungreeted_seconds < limit)
         return TUTTI_OK;
     return tt_fail(TUTTI_ERR_SYSTEM,
                    "no answer from rank 0 at %.300s: it is stopped, or the port is in use by "
@@ -159,6 +206,8 @@ static tutti_status_t check_deadlines(connector_t *connector)
 
     for (int i = 0; i < connector->count; i++)
         TT_TRY(check_greeting_timeout(connector, &connector->attempts[i]));
+    if (tt_run_time() > bootstrap->deadline && *bootstrap->root.host && connector->count == 0)
+        TT_TRY(tt_root_resolve_if_due(connector->bootstrap));
     if (tt_run_time() > bootstrap->deadline)
         return tt_fail(TUTTI_ERR_TIMEOUT, "timed out after waiting %.3g s for rank 0 at %.300s",
                        waited, bootstrap->root.text);

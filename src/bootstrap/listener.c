@@ -1,11 +1,14 @@
 #include <errno.h>
+#include <string.h>
 
 #include "bootstrap/bootstrap.h"
+#include "util/parse.h"
 #include "util/system.h"
 
 /* A unique id does not say whether any rank is on another host. A job on one host has usually
  * finished its bootstrap by this time, and so never opens a TCP port. */
 #define TCP_DELAY_SECONDS 0.25
+#define RESOLVE_POLL_MILLISECONDS 50
 
 /* A name may also resolve to addresses that this host lacks; one that works is enough. */
 static bool listen_on_port(tt_root_listener_t *listener, const tt_ip_list_t *ips, int port)
@@ -33,12 +36,46 @@ static bool listen_on_port(tt_root_listener_t *listener, const tt_ip_list_t *ips
     return listening;
 }
 
+/* Debian resolves a host's own name to 127.0.1.1, where other hosts would not find it. */
+static bool is_own_name_on_loopback(const tt_bootstrap_t *bootstrap)
+{
+    const char *host = bootstrap->root.host;
+    const char *own = bootstrap->identity.name;
+    size_t length = strcspn(host, ".");
+
+    return tt_ip_is_loopback(&bootstrap->root.ips.ips[0]) &&
+           !tt_same_letters(host, "localhost", length) && length == strcspn(own, ".") &&
+           tt_same_letters(host, own, length);
+}
+
+/* Whether rank 0 binds the addresses of root.host, and not every interface. A launcher's name for
+ * the host, which comes with derived ports, may be an address that only the others can use. */
+static bool binds_by_name(const tt_bootstrap_t *bootstrap)
+{
+    const tt_root_t *root = &bootstrap->root;
+
+    if (!*root->host || (root->port_count > 1 && !tt_ip_is_loopback(&root->ips.ips[0])))
+        return false;
+    return root->on_one_host || !is_own_name_on_loopback(bootstrap);
+}
+
+static tutti_status_t await_own_name(tt_bootstrap_t *bootstrap)
+{
+    for (;;) {
+        TT_TRY(tt_root_resolve_if_due(bootstrap));
+        if (!*bootstrap->root.host || bootstrap->root.ips.count > 0)
+            return TUTTI_OK;
+        poll(NULL, 0, RESOLVE_POLL_MILLISECONDS);
+    }
+}
+
 static tutti_status_t open_tcp(tt_bootstrap_t *bootstrap, tt_root_listener_t *listener, bool *taken)
 {
     const tt_root_t *root = &bootstrap->root;
     tt_ip_list_t ips = {.count = 1};
 
-    if (root->is_exact)
+    TT_TRY(await_own_name(bootstrap));
+    if (binds_by_name(bootstrap))
         ips = root->ips;
     else if (root->local_name)
         TT_TRY(tt_interface_ip(bootstrap->settings->interface, &ips.ips[0]));
@@ -47,9 +84,10 @@ static tutti_status_t open_tcp(tt_bootstrap_t *bootstrap, tt_root_listener_t *li
         if (listen_on_port(listener, &ips, root->port + i))
             return TUTTI_OK;
     *taken = errno == EADDRINUSE;
-    return tt_fail_errno("rank 0 cannot listen at %.300s (%s)", root->text,
-                         *taken ? "the port is in use; TUTTI_ADDRESS can name another"
-                                : "it must be an address of rank 0's host");
+    return tt_fail_errno("rank 0 cannot listen at %.300s%s", root->text,
+                         *taken ? " (the port is in use; TUTTI_ADDRESS can name another)"
+                         : errno == EADDRNOTAVAIL ? " (it must be an address of rank 0's host)"
+                                                  : "");
 }
 
 tutti_status_t tt_root_listen(tt_bootstrap_t *bootstrap, tt_root_listener_t *listener, bool *taken)

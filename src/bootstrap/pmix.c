@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 #include <pmix.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -14,7 +15,8 @@
 static const pmix_key_t key = "tutti.handout";
 
 static struct {
-    bool loaded;
+    char failure[128]; /* empty once connected */
+    pmix_proc_t self;
     __typeof__(PMIx_Init) *init;
     __typeof__(PMIx_Finalize) *finalize;
     __typeof__(PMIx_Put) *put;
@@ -36,25 +38,16 @@ static struct {
 
 #define FIND(library, field, name) (pmix.field = (__typeof__(pmix.field))dlsym(library, name))
 
-static void load(void)
+static bool load(void)
 {
     void *library = dlopen("libpmix.so.2", RTLD_NOW | RTLD_GLOBAL);
 
     if (!library)
         library = dlopen(TT_PMIX_LIBDIR "/libpmix.so.2", RTLD_NOW | RTLD_GLOBAL);
-    pmix.loaded = library && FIND(library, init, "PMIx_Init") &&
-                  FIND(library, finalize, "PMIx_Finalize") && FIND(library, put, "PMIx_Put") &&
-                  FIND(library, commit, "PMIx_Commit") && FIND(library, fence, "PMIx_Fence_nb") &&
-                  FIND(library, get, "PMIx_Get") &&
-                  FIND(library, error_string, "PMIx_Error_string");
-}
-
-const char *tt_pmix_load(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-    pthread_once(&once, load);
-    return pmix.loaded ? NULL : "libpmix.so.2 cannot be loaded";
+    return library && FIND(library, init, "PMIx_Init") &&
+           FIND(library, finalize, "PMIx_Finalize") && FIND(library, put, "PMIx_Put") &&
+           FIND(library, commit, "PMIx_Commit") && FIND(library, fence, "PMIx_Fence_nb") &&
+           FIND(library, get, "PMIx_Get") && FIND(library, error_string, "PMIx_Error_string");
 }
 
 static tutti_status_t check(pmix_status_t status, const char *call)
@@ -71,6 +64,32 @@ static void finalize_at_exit(void)
 {
     if (pmix.user == getpid())
         pmix.finalize(NULL, 0);
+}
+
+static void connect_once(void)
+{
+    if (!load()) {
+        snprintf(pmix.failure, sizeof pmix.failure, "libpmix.so.2 cannot be loaded");
+        return;
+    }
+
+    pmix_status_t status = pmix.init(&pmix.self, NULL, 0);
+    if (status != PMIX_SUCCESS) {
+        snprintf(pmix.failure, sizeof pmix.failure, "PMIx_Init failed: %s",
+                 pmix.error_string(status));
+        return;
+    }
+    pmix.user = getpid();
+    if (atexit(finalize_at_exit) != 0)
+        snprintf(pmix.failure, sizeof pmix.failure, "out of memory for an exit handler");
+}
+
+const char *tt_pmix_connect(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, connect_once);
+    return *pmix.failure ? pmix.failure : NULL;
 }
 
 static void end_fence(pmix_status_t status, void *unused)
@@ -107,8 +126,9 @@ static tutti_status_t run_fence(double timeout)
     return check(status, "PMIx_Fence");
 }
 
-static tutti_status_t get(pmix_proc_t process, int rank, void *bytes, size_t count)
+static tutti_status_t get(int rank, void *bytes, size_t count)
 {
+    pmix_proc_t process = pmix.self;
     pmix_value_t *value = NULL;
 
     process.rank = (pmix_rank_t)rank;
@@ -128,12 +148,7 @@ tutti_status_t tt_pmix_exchange_id(tt_id_exchange_t *exchange)
 {
     pmix_value_t mine = {.type = PMIX_BYTE_OBJECT,
                          .data.bo = {(char *)&exchange->netns, sizeof exchange->netns}};
-    pmix_proc_t self;
 
-    TT_TRY(check(pmix.init(&self, NULL, 0), "PMIx_Init"));
-    pmix.user = getpid();
-    if (atexit(finalize_at_exit) != 0)
-        return tt_no_memory("an exit handler");
     if (exchange->rank == 0)
         mine.data.bo =
             (pmix_byte_object_t){(char *)&exchange->unique_id, sizeof exchange->unique_id};
@@ -141,11 +156,11 @@ tutti_status_t tt_pmix_exchange_id(tt_id_exchange_t *exchange)
     TT_TRY(check(pmix.commit(), "PMIx_Commit"));
     TT_TRY(run_fence(exchange->timeout));
     if (exchange->rank > 0)
-        return get(self, 0, &exchange->unique_id, sizeof exchange->unique_id);
+        return get(0, &exchange->unique_id, sizeof exchange->unique_id);
     for (int rank = 1; rank < exchange->size && !exchange->spans_hosts; rank++) {
         uint64_t netns;
 
-        TT_TRY(get(self, rank, &netns, sizeof netns));
+        TT_TRY(get(rank, &netns, sizeof netns));
         exchange->spans_hosts = netns != exchange->netns;
     }
     return TUTTI_OK;
@@ -153,7 +168,7 @@ tutti_status_t tt_pmix_exchange_id(tt_id_exchange_t *exchange)
 
 #else
 
-const char *tt_pmix_load(void)
+const char *tt_pmix_connect(void)
 {
     return "Tutti was built without PMIx (install libpmix-dev and build it again)";
 }
@@ -161,7 +176,7 @@ const char *tt_pmix_load(void)
 tutti_status_t tt_pmix_exchange_id(tt_id_exchange_t *exchange)
 {
     (void)exchange;
-    return tt_fail(TUTTI_ERR_UNSUPPORTED, "%s", tt_pmix_load());
+    return tt_fail(TUTTI_ERR_UNSUPPORTED, "%s", tt_pmix_connect());
 }
 
 #endif

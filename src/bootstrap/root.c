@@ -1,42 +1,48 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "bootstrap/launcher.h"
+#include "util/parse.h"
 #include "util/system.h"
 
-/* Debian resolves a host's own name to 127.0.1.1, where other hosts would not find it. */
-static bool is_own_name_on_loopback(const char *host, const tt_ip_list_t *ips)
+/* A name that could never resolve is refused at once. Any other is tried until the timeout. */
+static tutti_status_t at_host(const char *host, tt_root_t *root)
 {
-    size_t length = strcspn(host, ".");
-    tt_identity_t identity;
+    static const char allowed[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_:%";
+    const char *colon = strchr(host, ':');
+    bool has_port = colon && colon == strrchr(host, ':');
 
-    tt_identify(&identity);
-    return tt_ip_is_loopback(&ips->ips[0]) && strncasecmp(host, "localhost", length) != 0 &&
-           length == strcspn(identity.name, ".") && strncasecmp(host, identity.name, length) == 0;
+    if (host[strspn(host, allowed)] || has_port)
+        return tt_fail(TUTTI_ERR_INVALID,
+                       "rank 0's host \"%s\" is not valid; allowed: a host name or an IP address",
+                       host);
+    snprintf(root->host, sizeof root->host, "%s", host);
+    root->tcp = TT_TCP_AT_ONCE;
+    return TUTTI_OK;
 }
 
-static tutti_status_t at_address(const char *address, const tt_launcher_t *launcher,
+static tutti_status_t at_address(const char *given, const tt_launcher_t *launcher,
                                  const tt_settings_t *settings, tt_root_t *root)
 {
-    char host[256];
+    char address[TT_TEXT_BYTES];
+    char host[sizeof root->host];
+    size_t length = tt_trim(given, address, sizeof address);
 
-    if (strlen(address) >= TT_TEXT_BYTES)
+    if (length >= sizeof address)
         return tt_fail(TUTTI_ERR_INVALID, "the address has %zu bytes; at most %d are allowed",
-                       strlen(address), TT_TEXT_BYTES - 1);
+                       length, TT_TEXT_BYTES - 1);
     if (strchr(address, '/'))
         return root->size == 1 ? TUTTI_OK : tt_name_bootstrap_file(address, root);
     TT_TRY(tt_split_address(address, host, sizeof host, &root->port));
     if (root->size == 1)
         return TUTTI_OK;
-    TT_TRY(tt_resolve(host, &root->ips));
     root->auth = tt_auth_make(launcher->job, settings->secret);
     root->port_count = 1;
-    root->tcp = TT_TCP_AT_ONCE;
-    root->is_exact = launcher->on_one_host || !is_own_name_on_loopback(host, &root->ips);
+    root->on_one_host = launcher->on_one_host;
     snprintf(root->text, sizeof root->text, "%s", address);
-    return TUTTI_OK;
+    return at_host(host, root);
 }
 
 static tutti_status_t at_unique_id(const tt_unique_id_t *unique_id, tt_tcp_t tcp, tt_root_t *root)
@@ -140,12 +146,9 @@ static tutti_status_t by_job_id(const tt_launcher_t *launcher, const tt_settings
             "cannot bootstrap through %s: %s; set TUTTI_ADDRESS to host:port of rank 0, or "
             "to a path on a shared file system",
             launcher->name, launcher->why_unusable);
-    TT_TRY(tt_resolve(launcher->root_host, &root->ips));
+    TT_TRY(at_host(launcher->root_host, root));
     root->port = TT_LOWEST_PORT + (int)(root->auth.job % (TT_PORT_SPAN - TT_DERIVED_PORTS));
     root->port_count = TT_DERIVED_PORTS;
-    root->tcp = TT_TCP_AT_ONCE;
-    root->is_exact = tt_ip_is_loopback(&root->ips.ips[0]) &&
-                     !is_own_name_on_loopback(launcher->root_host, &root->ips);
     snprintf(root->text, sizeof root->text, "%s, ports %d to %d", launcher->root_host, root->port,
              root->port + TT_DERIVED_PORTS - 1);
     return TUTTI_OK;
@@ -164,8 +167,8 @@ static tutti_status_t as_launched(const tutti_comm_params_t *params, const tt_se
     TT_TRY(tt_detect_launcher(settings, &launcher));
     root->rank = launcher.rank;
     root->size = launcher.size;
-    if (*settings->address)
-        return at_address(settings->address, &launcher, settings, root);
+    if (*launcher.address)
+        return at_address(launcher.address, &launcher, settings, root);
     if (root->size == 1)
         return TUTTI_OK;
     return launcher.exchange_id ? through_launcher(&launcher, settings, root)

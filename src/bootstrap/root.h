@@ -19,11 +19,12 @@ typedef struct {
     tt_auth_t auth;
     uint64_t local_name; /* of rank 0's Unix socket, or 0 */
     uint64_t netns;      /* the namespace that reaches that socket; 0 for any */
+    char host[256];      /* the name that `ips` come from, or "" */
     tt_ip_list_t ips;
     int port;
     int port_count;
     tt_tcp_t tcp;
-    bool is_exact; /* the user gave it: rank 0 binds just these addresses */
+    bool on_one_host; /* says the launcher */
     bool is_file;
     char text[TT_TEXT_BYTES + 16]; /* the file's path, or words for messages */
 } tt_root_t;

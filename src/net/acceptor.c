@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #define HANDSHAKE_SECONDS 5.0
+#define EVICTION_SECONDS 0.02
 #define ACCEPTS_PER_ROUND 8
 
 bool tt_acceptor_add(tt_acceptor_t *acceptor, int listener)
@@ -47,38 +48,51 @@ void tt_acceptor_close(tt_acceptor_t *acceptor)
         drop(acceptor, acceptor->waiting_count - 1);
 }
 
+/* Returns -1 if there is none. */
+static int oldest_unauthenticated(const tt_acceptor_t *acceptor)
+{
+    for (int i = 0; i < acceptor->waiting_count; i++)
+        if (acceptor->waiting[i].connection.state != TT_CONNECTION_OPEN)
+            return i;
+    return -1;
+}
+
 void tt_acceptor_watch(tt_acceptor_t *acceptor, tt_poll_t *set)
 {
+    bool can_accept =
+        acceptor->waiting_count < TT_ACCEPTOR_CAPACITY || oldest_unauthenticated(acceptor) >= 0;
+
     for (int i = 0; i < acceptor->listener_count; i++)
-        acceptor->listeners[i].slot = tt_poll_add(set, acceptor->listeners[i].fd, POLLIN);
+        acceptor->listeners[i].slot =
+            can_accept ? tt_poll_add(set, acceptor->listeners[i].fd, POLLIN) : TT_NOT_POLLED;
     for (int i = 0; i < acceptor->waiting_count; i++)
         tt_connection_watch(&acceptor->waiting[i].connection, set);
 }
 
-/* A rank whose connection is dropped this way dials again. */
-static bool drop_oldest_unauthenticated(tt_acceptor_t *acceptor)
+/* Drops a connection that was accepted by then and has not authenticated. A rank dials again. */
+static bool evict(tt_acceptor_t *acceptor, double accepted_by)
 {
-    for (int i = 0; i < acceptor->waiting_count; i++) {
-        if (acceptor->waiting[i].connection.state != TT_CONNECTION_OPEN) {
-            drop(acceptor, i);
-            return true;
-        }
-    }
-    return false;
+    int oldest = oldest_unauthenticated(acceptor);
+
+    if (oldest < 0 || acceptor->waiting[oldest].since > accepted_by)
+        return false;
+    drop(acceptor, oldest);
+    return true;
 }
 
 static tutti_status_t accept_some(tt_acceptor_t *acceptor, int listener, double now)
 {
     for (int i = 0; i < ACCEPTS_PER_ROUND; i++) {
+        /* Each gets time to answer, or the ranks of a large job would only evict each other. */
         if (acceptor->waiting_count == TT_ACCEPTOR_CAPACITY &&
-            (i > 0 || !drop_oldest_unauthenticated(acceptor)))
+            (i > 0 || !evict(acceptor, now - EVICTION_SECONDS)))
             break;
 
         int fd = tt_open_accepted(listener);
         if (fd < 0) {
             bool starved = errno == EMFILE || errno == ENFILE || errno == ENOMEM;
 
-            if (starved && i == 0 && !drop_oldest_unauthenticated(acceptor))
+            if (starved && i == 0 && !evict(acceptor, now))
                 return tt_fail_errno("cannot accept a control connection");
             break;
         }

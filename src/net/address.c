@@ -16,6 +16,7 @@
 
 #include "net/descriptor.h"
 #include "util/parse.h"
+#include "util/process.h"
 
 typedef union {
     struct sockaddr any;
@@ -40,8 +41,8 @@ void tt_identify(tt_identity_t *identity)
         close(file);
     }
     stat("/proc/thread-self/ns/net", &network);
-    identity->host = tt_mix_text(tt_mix_text(0, identity->name), boot_id);
-    identity->netns = tt_mix(identity->host, network.st_ino);
+    identity->netns = tt_mix(tt_mix_text(tt_mix_text(0, identity->name), boot_id), network.st_ino);
+    identity->host = identity->netns;
 }
 
 static bool is_v4(const tt_ip_t *ip)
@@ -105,9 +106,15 @@ tutti_status_t tt_resolve(const char *host, tt_ip_list_t *list)
     struct addrinfo *found;
     int error = getaddrinfo(host, NULL, &hints, &found);
 
+    if (error == EAI_MEMORY)
+        return tt_no_memory("a host name");
+    /* Without a descriptor to read its files with, the resolver says that the name is unknown. */
+    if (error && tt_probe_descriptors(1) != TUTTI_OK)
+        return tt_fail(TUTTI_ERR_SYSTEM, "cannot resolve the host name \"%s\": %s", host,
+                       tutti_last_error());
     if (error)
-        return tt_fail(error == EAI_MEMORY ? TUTTI_ERR_NO_MEMORY : TUTTI_ERR_INVALID,
-                       "cannot resolve the host name \"%s\": %s", host, gai_strerror(error));
+        return tt_fail(TUTTI_ERR_INVALID, "cannot resolve the host name \"%s\": %s", host,
+                       gai_strerror(error));
     list->count = 0;
     for (const struct addrinfo *entry = found; entry; entry = entry->ai_next)
         add_ip(list, ip_of(entry->ai_addr));

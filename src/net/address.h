@@ -24,9 +24,12 @@ typedef struct {
     int port;
 } tt_address_t;
 
+/* Processes are on one host if their host name, boot id and network namespace match. Containers
+ * with networks of their own are thus different hosts: neither Unix sockets nor loopback join them.
+ */
 typedef struct {
-    uint64_t host;  /* the same where host name and boot id match */
-    uint64_t netns; /* the same where the network namespace does too, so Unix sockets reach */
+    uint64_t host;
+    uint64_t netns; /* equal to `host` */
     char name[TT_HOST_NAME_BYTES];
 } tt_identity_t;
 
@@ -37,6 +40,8 @@ bool tt_ip_is_loopback(const tt_ip_t *ip);
 
 /* Takes "host:port" or "[v6]:port". */
 tutti_status_t tt_split_address(const char *text, char *host, size_t capacity, int *port);
+
+/* TUTTI_ERR_INVALID says that the name is unknown, at least for now. */
 tutti_status_t tt_resolve(const char *host, tt_ip_list_t *list);
 
 /* The addresses of one interface or, for "", of all that other hosts might reach. IPv4 first. */

@@ -9,7 +9,7 @@ source "$(dirname "$0")/hosts.sh"
 source "$(dirname "$0")/slurm.sh"
 
 tests=(two_by_two one_and_three four_by_two with_the_read_link hierarchy_saves_traffic cut_link
-    open_mpi mpich pytorch slurm)
+    containers_of_one_name open_mpi mpich pytorch slurm)
 rank=$PWD/tests/cluster/rank
 patience=(timeout 120)
 
@@ -97,6 +97,25 @@ test_cut_link() {
     wait $!
 }
 
+# container HOST RANK WRAPPER...: has the network of that host, and this machine's name.
+container() {
+    TUTTI_RANK=$2 TUTTI_SIZE=2 TUTTI_ADDRESS=host0:7000 nsenter --target "$(<"$work/$1.pid")" \
+        --net --mount --wd="$PWD" "${@:3}" "${patience[@]}" "$rank" allreduce 1000000
+}
+
+test_containers_of_one_name() {
+    local shared
+
+    # With and without shared memory between them, which UCX would use.
+    for shared in env "unshare --ipc --pid --fork --mount-proc"; do
+        # shellcheck disable=SC2086 # the command has several words
+        container host0 0 $shared &
+        # shellcheck disable=SC2086
+        container host1 1 $shared
+        wait $!
+    done
+}
+
 test_open_mpi() {
     needs mpirun.openmpi
     # The interface is named for mpirun's own daemons.
@@ -127,6 +146,38 @@ test_pytorch() {
     ranks_pass 4 two_torchrun_agents
 }
 
+# launcher NAME COUNT: prints the command that starts that many ranks on this host.
+launcher() {
+    case $1 in
+    tutti-run) echo "$PWD/tutti-run --no-bind -n $2" ;;
+    mpirun) echo "mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none --mca ras ^slurm -n $2" ;;
+    mpiexec) echo "mpiexec.hydra -launcher fork -hosts localhost -n $2" ;;
+    torchrun) echo "torchrun --master-addr 127.0.0.1 --no-python --nproc-per-node $2" ;;
+    srun) echo "srun --mpi=pmi2 --overlap --nodes 1 --ntasks $2" ;;
+    esac
+}
+
+# One rank of each launcher starts two of each other one.
+nest_launchers() {
+    local launchers=(tutti-run mpirun mpiexec torchrun srun) outer inner command
+
+    needs mpirun.openmpi mpiexec.hydra torchrun
+    for outer in "${launchers[@]}"; do
+        for inner in "${launchers[@]}"; do
+            [[ $inner != "$outer" ]] || continue
+            read -ra command <<<"$(launcher "$outer" 1) $(launcher "$inner" 2)"
+            echo "$inner inside $outer"
+            if [[ $outer/$inner == tutti-run/srun ]]; then
+                # These look like variables that a script has set for srun's task.
+                on host0 "${patience[@]}" "${command[@]}" "$rank" collectives 1 &>"$work/ranks" || true
+                grep "cannot tell whether tutti-run .* or srun" "$work/ranks"
+            else
+                ranks_pass 2 on host0 "${patience[@]}" "${command[@]}" "$rank" collectives 1
+            fi
+        done
+    done
+}
+
 test_slurm() {
     needs munged slurmctld slurmd srun
     start_slurm
@@ -136,6 +187,7 @@ test_slurm() {
                 "$rank" collectives "$nodes"
         done
     done
+    nest_launchers
 }
 
 shopt -s inherit_errexit

@@ -116,6 +116,12 @@ static void jobs_find_their_own_root_address(void)
                       .env = "SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=3 SLURM_STEP_NUM_NODES=2 "
                              "SLURM_STEP_NODELIST=127.0.0.[1-2] TUTTI_INTERFACE=lo"},
               play_launcher);
+    /* As in a container that cannot reach srun's PMIx server. */
+    run_ranks((job_t){.size = 6,
+                      .argument = srun,
+                      .env = "SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=3 SLURM_STEP_NUM_NODES=1 "
+                             "PMIX_NAMESPACE=slurm.pmix.1.0 PMIX_RANK=0"},
+              play_launcher);
 }
 
 typedef struct {
@@ -158,6 +164,7 @@ static void an_unusable_launcher_is_an_error(void)
         {"RANK=x WORLD_SIZE=2", TUTTI_ERR_INVALID, "RANK=x"},
         {"RANK=0 WORLD_SIZE=2", TUTTI_ERR_UNSUPPORTED, "MASTER_ADDR"},
         {"OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=2", TUTTI_ERR_UNSUPPORTED, "PMIx"},
+        {"RANK=0 WORLD_SIZE=2 MASTER_ADDR=host:29500", TUTTI_ERR_INVALID, "host:29500"},
         {"PMI_RANK=0 PMI_SIZE=2", TUTTI_ERR_UNSUPPORTED, "PMI_FD"},
         {"PMI_RANK=1 PMI_SIZE=2 PMI_FD=999", TUTTI_ERR_SYSTEM, "PMI_FD=999"},
     };
@@ -170,6 +177,7 @@ static void slurm_host_lists_are_read(void)
 {
     static const char *const lists[][2] = {{"a", "a"},
                                            {"a,b", "a"},
+                                           {" n[1-2]\r", "n1"},
                                            {"node[03-05,9],login", "node03"},
                                            {"r[2,4]n[07-09]-ib", "r2n07-ib"},
                                            {"", NULL},

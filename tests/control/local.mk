@@ -4,7 +4,7 @@ control_ldadd = tests/control/libmember.la $(LDADD)
 
 control_tests = tests/control/bootstrap tests/control/bootstrap_errors tests/control/failures \
 	tests/control/diagnosis tests/control/authentication tests/control/resources \
-	tests/control/launchers
+	tests/control/launchers tests/control/nesting tests/control/networks
 check_PROGRAMS += $(control_tests)
 TESTS += $(control_tests)
 threaded_tests += tests/control/failures tests/control/diagnosis
@@ -16,6 +16,8 @@ tests_control_diagnosis_LDADD = $(control_ldadd)
 tests_control_authentication_LDADD = $(control_ldadd)
 tests_control_resources_LDADD = $(control_ldadd)
 tests_control_launchers_LDADD = $(control_ldadd)
+tests_control_nesting_SOURCES = tests/control/nesting.c tests/tools/shell.c tests/tools/shell.h
+tests_control_networks_LDADD = $(control_ldadd)
 tests_control_failures_LDFLAGS = -Wl,--wrap=tt_control_connect
 tests_control_resources_LDFLAGS = $(scarcity_ldflags)
 
