@@ -13,7 +13,6 @@
 
 #include "util/system.h"
 
-#define MAX_PROBED_DESCRIPTORS 64
 #define THREAD_EXIT_SECONDS 1.0
 
 pid_t tt_parent_of(pid_t pid)
@@ -52,10 +51,10 @@ void tt_reserve_standard_streams(void)
 
 tutti_status_t tt_probe_descriptors(int count)
 {
-    int fds[MAX_PROBED_DESCRIPTORS];
+    int fds[TT_MAX_PROBED_DESCRIPTORS];
     int opened = 0;
 
-    TT_ASSERT(count <= MAX_PROBED_DESCRIPTORS);
+    TT_ASSERT(count <= TT_MAX_PROBED_DESCRIPTORS);
     while (opened < count && (fds[opened] = open("/", O_PATH | O_CLOEXEC)) >= 0)
         opened++;
 
@@ -79,23 +78,52 @@ tutti_status_t tt_probe_memory(size_t bytes)
     return TUTTI_OK;
 }
 
-static void *note_thread_id(void *id)
+typedef struct {
+    pthread_t thread;
+    pthread_mutex_t *gate;
+    long id;
+} probe_t;
+
+static void *wait_at_gate(void *argument)
 {
-    *(long *)id = syscall(SYS_gettid);
+    probe_t *probe = argument;
+
+    probe->id = syscall(SYS_gettid);
+    pthread_mutex_lock(probe->gate);
+    pthread_mutex_unlock(probe->gate);
     return NULL;
 }
 
-tutti_status_t tt_probe_thread(void)
+/* The kernel counts a thread against the limit for a moment after it has been joined. */
+static void await_exit(probe_t *probe)
 {
-    pthread_t thread;
-    long id = 0;
-
-    TT_TRY(tt_thread_start(&thread, "tutti-probe", note_thread_id, &id));
-    pthread_join(thread, NULL);
-
-    /* The kernel counts a thread against the limit for a moment after it has been joined. */
     double deadline = tt_now() + THREAD_EXIT_SECONDS;
-    while (syscall(SYS_tgkill, getpid(), id, 0) == 0 && tt_now() < deadline)
+
+    pthread_join(probe->thread, NULL);
+    while (syscall(SYS_tgkill, getpid(), probe->id, 0) == 0 && tt_now() < deadline)
         nanosleep(&(struct timespec){.tv_nsec = 10000}, NULL);
-    return TUTTI_OK;
+}
+
+tutti_status_t tt_probe_threads(int count)
+{
+    pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
+    probe_t probes[TT_MAX_PROBED_THREADS];
+    tutti_status_t status = TUTTI_OK;
+    int started = 0;
+
+    TT_ASSERT(count <= TT_MAX_PROBED_THREADS);
+    pthread_mutex_lock(&gate);
+    while (started < count && status == TUTTI_OK) {
+        probes[started].gate = &gate;
+        status =
+            tt_thread_start(&probes[started].thread, "tutti-probe", wait_at_gate, &probes[started]);
+        started += status == TUTTI_OK;
+    }
+    if (status != TUTTI_OK)
+        tt_set_system_error("cannot start %d more thread%s%s", count, count == 1 ? "" : "s",
+                            tt_limit_behind(errno).text);
+    pthread_mutex_unlock(&gate);
+    while (started > 0)
+        await_exit(&probes[--started]);
+    return status;
 }

@@ -6,6 +6,9 @@
 
 #include "util/error.h"
 
+#define TT_MAX_PROBED_DESCRIPTORS 256
+#define TT_MAX_PROBED_THREADS 4
+
 /* 0 if it has no parent, or /proc does not show it. */
 pid_t tt_parent_of(pid_t pid);
 
@@ -18,6 +21,6 @@ void tt_reserve_standard_streams(void);
  * use before a library that aborts when it runs short. */
 tutti_status_t tt_probe_descriptors(int count);
 tutti_status_t tt_probe_memory(size_t bytes);
-tutti_status_t tt_probe_thread(void);
+tutti_status_t tt_probe_threads(int count);
 
 #endif

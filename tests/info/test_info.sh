@@ -24,6 +24,11 @@ expect 0 'nearest is TUTTI_LINK' env TUTTI_LNIK=tag ./tutti-info
 expect 1 'TUTTI_LINK=pigeon is not valid' env TUTTI_LINK=pigeon ./tutti-info
 expect 1 '^PROBLEM TUTTI_LINK=pigeon' env TUTTI_LINK=pigeon ./tutti-info --check
 expect 1 '^PROBLEM no communicator.*pigeon' env TUTTI_ALGO=pigeon ./tutti-info --check
+expect 0 "^Host: $(uname -n)$" ./tutti-info
+expect 1 "^PROBLEM .*ulimit -n is 20.*\[on $(uname -n)]$" bash -c 'ulimit -n 20; ./tutti-info -c'
+expect 1 '^PROBLEM cannot tell whether torchrun' env RANK=0 WORLD_SIZE=1 MASTER_ADDR=localhost \
+    PMI_RANK=1 PMI_SIZE=2 ./tutti-info --check
+expect 1 'cannot write' sh -c './tutti-info >&-'
 expect 0 '^Usage' ./tutti-info --help
 expect 2 'no option' ./tutti-info devices
 expect 2 'unrecognized' env LC_ALL=C ./tutti-info --devices

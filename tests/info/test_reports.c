@@ -29,6 +29,8 @@ static tt_port_t *add_port(const char *device, const char *state, tt_port_distan
 static void start_healthy(void)
 {
     host = (info_host_t){
+        .name = "node7",
+        .descriptor_limit = INFO_UNLIMITED,
         .kernel_devices = 1,
         .resources = {{"tcp", "lo"}, {"rc_verbs", "mlx5_0:1"}, {"tcp", "ib0"}},
         .resource_count = 3,
@@ -121,6 +123,21 @@ static void shm_must_grow_with_the_cpus(void)
     CU_ASSERT(finds(1, "/dev/shm has 64 MiB free"));
 }
 
+static void each_exhausted_limit_is_a_problem_that_names_the_host(void)
+{
+    start_healthy();
+    CU_ASSERT(finds(0, "note    this is host node7\n"));
+    host.descriptor_limit = 1024;
+    CU_ASSERT(finds(0, "note    ulimit -n is 1024"));
+    host.is_starved = true;
+    host.resource_count = 0;
+    for (int limit = 0; limit < INFO_LIMITS; limit++) {
+        snprintf(host.limit_errors[limit], TT_ERROR_BYTES, "no room");
+        CU_ASSERT(finds(limit + 1, "no room: raise the limit where the ranks start [on node7]\n"));
+    }
+    CU_ASSERT_PTR_NULL(strstr(output, "a communicator of one rank starts"));
+}
+
 static tt_rdma_summary_t summary(void)
 {
     tt_rdma_summary_t result;
@@ -161,5 +178,6 @@ TEST_MAIN(TEST(a_port_is_listed_with_all_its_facts),
           TEST(a_port_that_is_down_is_a_problem_unless_another_is_up),
           TEST(missing_software_is_told_from_missing_hardware),
           TEST(memlock_matters_only_with_rdma), TEST(shm_must_grow_with_the_cpus),
+          TEST(each_exhausted_limit_is_a_problem_that_names_the_host),
           TEST(the_nearest_active_ports_are_preferred),
           TEST(a_long_list_of_ports_is_cut_between_names))

@@ -13,12 +13,19 @@
 #include "util/c_locale.h"
 #include "util/process.h"
 
+/* What a context and a worker take. The base covers shared memory and loopback. */
+#define BASE_DESCRIPTORS 16
+#define INTERFACE_DESCRIPTORS 3
+#define RDMA_PORT_DESCRIPTORS 16
+#define WORKER_BYTES (12 * TT_MIB)
+
 static _Thread_local const tt_log_t *muted_to;
 static _Thread_local char muted_error[256];
 static _Thread_local locale_t own_locale;
 static _Thread_local fenv_t own_fenv;
 
 static atomic_int workers;
+static atomic_uint descriptor_shortages;
 
 /* What UCX prints, on any thread, when it tries to reach a process that has gone. The operation
  * fails as well, or was not needed. */
@@ -46,7 +53,9 @@ static ucs_log_func_rc_t filter(const char *file, unsigned line, const char *fun
     (void)file, (void)line, (void)function, (void)component;
     if (level != UCS_LOG_LEVEL_ERROR && level != UCS_LOG_LEVEL_WARN)
         return UCS_LOG_FUNC_RC_CONTINUE;
-    vsnprintf(text, sizeof text, format, values);
+    tt_vformat(text, sizeof text, format, values);
+    if (strstr(text, "open files"))
+        descriptor_shortages++;
     if (!muted_to)
         return workers > 0 && is_about_a_lost_peer(text) && !getenv("UCX_LOG_LEVEL")
                    ? UCS_LOG_FUNC_RC_STOP
@@ -76,6 +85,26 @@ void tt_ucx_mute(const tt_log_t *log)
 void tt_ucx_count_workers(int change)
 {
     workers += change;
+}
+
+unsigned tt_ucx_descriptor_shortages(void)
+{
+    return atomic_load_explicit(&descriptor_shortages, memory_order_relaxed);
+}
+
+tutti_status_t tt_ucx_check_limits(int interfaces, int rdma_ports)
+{
+    size_t descriptors = tt_min((size_t)(BASE_DESCRIPTORS + interfaces * INTERFACE_DESCRIPTORS +
+                                         rdma_ports * RDMA_PORT_DESCRIPTORS),
+                                TT_MAX_PROBED_DESCRIPTORS);
+    tutti_status_t status = tt_probe_descriptors((int)descriptors);
+
+    if (status == TUTTI_OK)
+        status = tt_probe_threads(1);
+    if (status == TUTTI_OK)
+        status = tt_probe_memory(WORKER_BYTES);
+    return status == TUTTI_OK ? status
+                              : tt_fail(status, "no room to start UCX: %s", tutti_last_error());
 }
 
 const char *tt_ucx_muted_error(void)

@@ -3,6 +3,7 @@
 #ifndef TT_TRANSPORT_UCP_HOOKS_H
 #define TT_TRANSPORT_UCP_HOOKS_H
 
+#include "util/error.h"
 #include "util/log.h"
 
 /* Until it is called with NULL, this thread's UCX warnings and errors go to `log` at the debug
@@ -12,6 +13,13 @@ void tt_ucx_mute(const tt_log_t *log);
 
 /* While Tutti has a worker, UCX does not print that a peer is gone, unless UCX_LOG_LEVEL is set. */
 void tt_ucx_count_workers(int change);
+
+/* UCX aborts if it runs out of descriptors, threads or memory at some points of its start. This
+ * fails instead, naming the limit. The arguments count the devices besides loopback. */
+tutti_status_t tt_ucx_check_limits(int interfaces, int rdma_ports);
+
+/* How often UCX has said, on any thread, that it cannot open a descriptor. */
+unsigned tt_ucx_descriptor_shortages(void);
 
 /* The first error since this thread last muted UCX, or "". */
 const char *tt_ucx_muted_error(void);

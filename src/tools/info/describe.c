@@ -79,6 +79,8 @@ static bool same_transport(const info_host_t *host, size_t a, size_t b)
 static void describe_resources(const info_host_t *host, FILE *out)
 {
     fprintf(out, "\nTransports and devices that UCX %s offers\n", host->ucx_version);
+    if (host->is_starved)
+        fputs("  unknown: the limits leave UCX no room to start; see tutti-info --check\n", out);
     for (size_t i = 0; i < host->resource_count; i++) {
         size_t first = 0;
 
@@ -124,6 +126,7 @@ static void describe_settings(const info_host_t *host, FILE *out)
 void info_describe(const info_host_t *host, FILE *out)
 {
     fprintf(out, "Tutti %s\n", tutti_version());
+    fprintf(out, "Host: %s\n", host->name);
     describe_kernels(out);
     fprintf(out, "Lockable memory: %s\n", info_bytes(host->lockable_bytes).text);
     fprintf(out, "Free in /dev/shm: %s\n", info_bytes(host->shm_free_bytes).text);

@@ -7,6 +7,7 @@
 /* Rules of thumb with room to spare, not limits of the library. */
 #define ENOUGH_LOCKABLE_BYTES (1024 * TT_MIB)
 #define SHM_BYTES_PER_RANK (16 * TT_MIB)
+#define FEW_DESCRIPTORS 1024
 #define FEWEST_RANKS_ASSUMED 8
 
 typedef enum { OK, NOTE, PROBLEM } verdict_t;
@@ -27,6 +28,9 @@ TT_PRINTF(3, 4) static void say(diagnosis_t *diagnosis, verdict_t verdict, const
     va_start(values, format);
     vfprintf(diagnosis->out, format, values);
     va_end(values);
+    /* A launcher mixes the lines of many hosts. */
+    if (verdict == PROBLEM)
+        fprintf(diagnosis->out, " [on %s]", diagnosis->host->name);
     fputc('\n', diagnosis->out);
     diagnosis->problems += verdict == PROBLEM;
 }
@@ -55,6 +59,8 @@ static void check_port(diagnosis_t *diagnosis, const tt_port_t *port)
         say(diagnosis, unusable,
             "%s is %s: check the cable and the switch, and for RoCE that its interface is up",
             name.text, port->state);
+    else if (diagnosis->host->is_starved)
+        say(diagnosis, NOTE, "%s is active", name.text);
     else if (!is_offered(diagnosis->host, name.text))
         say(diagnosis, PROBLEM,
             "%s is active, but UCX %s offers no transport on it: use a UCX built with verbs "
@@ -108,13 +114,33 @@ static void check_shm(diagnosis_t *diagnosis)
             info_bytes(free_bytes).text, info_bytes(ranks * SHM_BYTES_PER_RANK).text, ranks);
 }
 
+static void check_limits(diagnosis_t *diagnosis)
+{
+    const info_host_t *host = diagnosis->host;
+
+    for (int limit = 0; limit < INFO_LIMITS; limit++)
+        if (host->limit_errors[limit][0])
+            say(diagnosis, PROBLEM, "%s: raise the limit where the ranks start",
+                host->limit_errors[limit]);
+    if (host->is_starved)
+        return;
+    say(diagnosis, OK, "descriptors, threads and memory suffice for a small job");
+    if (host->descriptor_limit <= FEW_DESCRIPTORS)
+        say(diagnosis, NOTE,
+            "ulimit -n is %zu, and over TCP a rank needs descriptors for each peer: raise it for "
+            "large jobs",
+            host->descriptor_limit);
+}
+
 static void check_settings(diagnosis_t *diagnosis)
 {
+    if (diagnosis->host->launcher_error[0])
+        say(diagnosis, PROBLEM, "%s", diagnosis->host->launcher_error);
     if (diagnosis->host->settings_error[0])
         say(diagnosis, PROBLEM, "%s", diagnosis->host->settings_error);
     else if (diagnosis->host->trial_error[0])
         say(diagnosis, PROBLEM, "no communicator can be made: %s", diagnosis->host->trial_error);
-    else
+    else if (!diagnosis->host->is_starved)
         say(diagnosis, OK, "the settings are valid, and a communicator of one rank starts");
 }
 
@@ -124,9 +150,11 @@ int info_diagnose(const info_host_t *host, FILE *out)
 
     for (size_t i = 0; i < host->port_count; i++)
         diagnosis.has_active_port |= host->ports[i].active;
+    say(&diagnosis, NOTE, "this is host %s", host->name);
     check_ports(&diagnosis);
     check_memlock(&diagnosis);
     check_shm(&diagnosis);
+    check_limits(&diagnosis);
     check_settings(&diagnosis);
     return diagnosis.problems;
 }

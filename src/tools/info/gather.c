@@ -6,7 +6,14 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "bootstrap/launcher.h"
 #include "tools/info/info.h"
+#include "util/process.h"
+
+/* What a rank of a small job takes. The threads are UCX's, and those for control and progress. */
+#define SMALL_JOB_DESCRIPTORS 64
+#define SMALL_JOB_THREADS 3
+#define SMALL_JOB_BYTES (64 * TT_MIB)
 
 static size_t count_kernel_devices(void)
 {
@@ -50,19 +57,44 @@ static size_t shm_free_bytes(void)
     return shm.f_blocks == 0 ? INFO_UNLIMITED : shm.f_bavail * shm.f_frsize;
 }
 
+/* Returns whether it is a success. */
+static bool keep_error(tutti_status_t status, char error[TT_ERROR_BYTES])
+{
+    snprintf(error, TT_ERROR_BYTES, "%s", status == TUTTI_OK ? "" : tutti_last_error());
+    return status == TUTTI_OK;
+}
+
+/* Returns whether UCX has room to start. Without it, UCX may abort. */
+static bool gather_limits(info_host_t *host)
+{
+    long descriptors = sysconf(_SC_OPEN_MAX);
+    bool has_room = keep_error(tt_probe_descriptors(SMALL_JOB_DESCRIPTORS),
+                               host->limit_errors[INFO_DESCRIPTORS]);
+
+    has_room &= keep_error(tt_probe_threads(SMALL_JOB_THREADS), host->limit_errors[INFO_THREADS]);
+    has_room &= keep_error(tt_probe_memory(SMALL_JOB_BYTES), host->limit_errors[INFO_MEMORY]);
+    host->descriptor_limit = descriptors < 0 ? INFO_UNLIMITED : (size_t)descriptors;
+    return has_room;
+}
+
 void info_gather(info_host_t *host)
 {
     long cpus = sysconf(_SC_NPROCESSORS_ONLN);
+    tt_launcher_kind_t launcher;
+    const char *address;
 
+    gethostname(host->name, sizeof host->name - 1);
+    host->is_starved = !gather_limits(host);
     host->port_count = tt_ports_list(host->ports, TT_COUNT(host->ports));
     host->kernel_devices = count_kernel_devices();
-    host->resource_count = tt_resources_list(host->resources, TT_COUNT(host->resources));
+    if (!host->is_starved)
+        host->resource_count = tt_resources_list(host->resources, TT_COUNT(host->resources));
     host->ucx_version = tt_ucx_version();
     host->lockable_bytes = lockable_bytes();
     host->shm_free_bytes = shm_free_bytes();
     host->cpus = cpus > 0 ? (size_t)cpus : 1;
-    snprintf(host->settings_error, sizeof host->settings_error, "%s",
-             tt_settings_load(NULL, &host->settings) == TUTTI_OK ? "" : tutti_last_error());
+    if (keep_error(tt_settings_load(NULL, &host->settings), host->settings_error))
+        keep_error(tt_choose_launcher(&host->settings, &launcher, &address), host->launcher_error);
 }
 
 static int allgather_alone(const void *mine, void *all, size_t bytes, void *context)

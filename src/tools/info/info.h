@@ -4,13 +4,20 @@
 
 #include <stdio.h>
 
+#include "net/address.h"
 #include "ucx_transport/devices/ports.h"
 #include "ucx_transport/devices/resources.h"
 #include "util/settings.h"
 
 #define INFO_UNLIMITED SIZE_MAX
 
+typedef enum { INFO_DESCRIPTORS, INFO_THREADS, INFO_MEMORY, INFO_LIMITS } info_limit_t;
+
 typedef struct {
+    char name[TT_HOST_NAME_BYTES];
+    char limit_errors[INFO_LIMITS][TT_ERROR_BYTES]; /* empty where a small job has room */
+    bool is_starved;         /* one of those is set, so UCX was not started */
+    size_t descriptor_limit; /* or INFO_UNLIMITED */
     tt_port_t ports[TT_MAX_PORTS];
     size_t port_count;
     size_t kernel_devices; /* RDMA devices in sysfs, whether or not libibverbs can use them */
@@ -22,6 +29,7 @@ typedef struct {
     size_t cpus;
     tt_settings_t settings;
     char settings_error[TT_ERROR_BYTES]; /* empty if the settings are valid */
+    char launcher_error[TT_ERROR_BYTES]; /* empty unless two launchers contradict each other */
     char trial_error[TT_ERROR_BYTES];    /* empty unless info_try_communicator failed */
 } info_host_t;
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "tools/info/info.h"
+#include "util/process.h"
 
 #define EXIT_USAGE 2
 
@@ -49,9 +50,11 @@ int main(int argc, char **argv)
     if (optind < argc)
         errx(EXIT_USAGE, "\"%s\" is no option; usage: tutti-info [--check]", argv[optind]);
 
+    tt_reserve_standard_streams();
     info_gather(&host);
     if (check) {
-        info_try_communicator(&host);
+        if (!host.is_starved)
+            info_try_communicator(&host);
         return finish(info_diagnose(&host, stdout) == 0);
     }
     info_describe(&host, stdout);
