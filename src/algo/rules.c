@@ -1,6 +1,5 @@
 #include "algo/rules.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -43,7 +42,7 @@ static bool same_name(const char *typed, const char *name)
     for (; *typed && *name; typed++, name++) {
         bool both_dashes = strchr("-_", *typed) && strchr("-_", *name);
 
-        if (!both_dashes && tolower((unsigned char)*typed) != *name)
+        if (!both_dashes && !tt_same_letters(typed, name, 1))
             return false;
     }
     return *typed == *name;

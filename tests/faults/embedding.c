@@ -185,6 +185,17 @@ static void install_handlers(void)
 __attribute__((used, section(".preinit_array"))) static void (*const before_loading)(void) =
     install_handlers;
 
+static void newer_handler(int number)
+{
+    host_handler(number);
+}
+
+/* After UCX's constructor and before Tutti's, as when an MPI library has loaded UCX earlier. */
+__attribute__((constructor(101))) static void between_loadings(void)
+{
+    sigaction(SIGBUS, &(struct sigaction){.sa_handler = newer_handler}, NULL);
+}
+
 static void check_handlers(void)
 {
     struct sigaction action;
@@ -192,7 +203,9 @@ static void check_handlers(void)
 
     for (size_t i = 0; i < TT_COUNT(handled_signals); i++) {
         CHECK(sigaction(handled_signals[i], NULL, &action) == 0);
-        CHECK_THAT(action.sa_handler == host_handler, "signal %d was taken", handled_signals[i]);
+        CHECK_THAT(action.sa_handler ==
+                       (handled_signals[i] == SIGBUS ? newer_handler : host_handler),
+                   "signal %d was taken", handled_signals[i]);
     }
     CHECK(sigaction(SIGPIPE, NULL, &action) == 0 && action.sa_handler == SIG_DFL);
     CHECK(pthread_sigmask(SIG_BLOCK, NULL, &blocked) == 0 && !sigismember(&blocked, SIGPIPE));
