@@ -48,10 +48,11 @@ typedef struct tutti_action_call {
     tutti_type_t type;
 } tutti_action_call_t;
 
-/* These three are not collective, and are refused inside an action. They start every run, and then
- * wait for all. An action that is unknown or fails leaves the communicator usable and the output
- * as it was, though other ranks may have run it; the error names the first such rank of the list.
- * A rank that has died or left, or that outlasts the timeout, ends the communicator. */
+/* These three are not collective, and are refused inside an action. They start the runs on all
+ * targets at once, up to 16 at a time on each, and wait for all. An action that is unknown or fails
+ * leaves the communicator usable and the output as it was, though other ranks may have run it; the
+ * error names the first such rank of the list. A rank that has died or left, or that outlasts the
+ * timeout, ends the communicator. */
 
 /* Stores the results one after another, in the list's order. `results` may be NULL. */
 tutti_status_t tutti_action_broadcast(tutti_comm_t *comm, const tutti_action_call_t *call,

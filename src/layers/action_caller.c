@@ -9,8 +9,8 @@ typedef struct {
     tutti_comm_t *comm;
     tutti_action_call_t call; /* with rank_count filled in */
     size_t result_bytes;
-    tt_remote_t *remote;
-} errand_t;
+    tt_rpc_t *rpc;
+} invocation_t;
 
 static tutti_status_t check_ranks(tutti_action_call_t *call, int size)
 {
@@ -46,97 +46,102 @@ static tutti_status_t check_payload(const tutti_action_call_t *call)
     return call->argument_bytes ? tt_need(call->argument) : TUTTI_OK;
 }
 
-static tutti_status_t prepare(errand_t *errand, tutti_comm_t *comm, const tutti_action_call_t *call)
+static tutti_status_t prepare(invocation_t *invocation, tutti_comm_t *comm,
+                              const tutti_action_call_t *call)
 {
     TT_TRY(tt_need(comm));
-    TT_TRY(tt_take_struct(tutti_action_call_t, type, &errand->call, call));
+    TT_TRY(tt_take_struct(tutti_action_call_t, type, &invocation->call, call));
     TT_TRY(tt_action_check_name(call->name));
-    TT_TRY(check_ranks(&errand->call, tutti_comm_size(comm)));
+    TT_TRY(check_ranks(&invocation->call, tutti_comm_size(comm)));
     TT_TRY(check_payload(call));
-    errand->comm = comm;
-    errand->result_bytes = call->count * tutti_type_size(call->type);
-    TT_TRY(tt_action_remote(comm, call->name, &errand->remote));
+    invocation->comm = comm;
+    invocation->result_bytes = call->count * tutti_type_size(call->type);
+    TT_TRY(tt_action_rpc(comm, call->name, &invocation->rpc));
     return tutti_comm_status(comm);
 }
 
-/* Room for every result and one more. */
-static char *allocate_results(const errand_t *errand)
+/* Room for every result, and for a fold's initial value. */
+static char *allocate_results(const invocation_t *invocation)
 {
-    return calloc((size_t)errand->call.rank_count + 1, tt_max(errand->result_bytes, 1));
+    return calloc((size_t)invocation->call.rank_count + 1, tt_max(invocation->result_bytes, 1));
 }
 
 /* Called inside tt_comm_enter. */
-static tutti_status_t collect(const errand_t *errand, void *results)
+static tutti_status_t collect(const invocation_t *invocation, void *results)
 {
-    const tutti_action_call_t *call = &errand->call;
-    tt_action_order_t order = {.count = (uint32_t)call->count, .type = call->type};
-    tt_survey_t survey = {.peers = call->ranks,
-                          .count = call->rank_count,
-                          .answers = results,
-                          .answer_bytes = errand->result_bytes};
+    const tutti_action_call_t *call = &invocation->call;
+    tt_action_header_t header = {.count = (uint32_t)call->count, .type = call->type};
+    char awaited[sizeof header.name + 32];
+    tt_rpc_request_t request = {.peers = call->ranks,
+                                .count = call->rank_count,
+                                .header = {&header, sizeof header},
+                                .payload = {(void *)call->argument, call->argument_bytes},
+                                .replies = results,
+                                .reply_bytes = invocation->result_bytes,
+                                .awaited = awaited};
 
-    snprintf(order.name, sizeof order.name, "%s", call->name);
-    return tt_remote_ask(errand->remote, &survey, &order, sizeof order, call->argument,
-                         call->argument_bytes);
+    snprintf(header.name, sizeof header.name, "%s", call->name);
+    snprintf(awaited, sizeof awaited, "the result of action \"%s\"", header.name);
+    return tt_rpc_call(invocation->rpc, &request);
 }
 
 tutti_status_t tutti_action_broadcast(tutti_comm_t *comm, const tutti_action_call_t *call,
                                       void *results)
 {
-    errand_t errand;
+    invocation_t invocation;
 
-    TT_TRY(prepare(&errand, comm, call));
+    TT_TRY(prepare(&invocation, comm, call));
 
-    char *all = allocate_results(&errand);
+    char *all = allocate_results(&invocation);
     if (!all)
         return tt_no_memory("an action's results");
     tt_comm_enter(comm);
-    tutti_status_t status = collect(&errand, all);
+    tutti_status_t status = collect(&invocation, all);
     tt_comm_leave(comm);
     if (status == TUTTI_OK && results)
-        memcpy(results, all, (size_t)errand.call.rank_count * errand.result_bytes);
+        memcpy(results, all, (size_t)invocation.call.rank_count * invocation.result_bytes);
     free(all);
     return status;
 }
 
 /* Called inside tt_comm_enter. `terms` starts with the initial value, if there is one, and ends up
  * starting with the result. */
-static tutti_status_t collect_and_combine(const errand_t *errand, tutti_op_t op, char *terms,
-                                          bool has_initial)
+static tutti_status_t collect_and_combine(const invocation_t *invocation, tutti_op_t op,
+                                          char *terms, bool has_initial)
 {
-    size_t bytes = errand->result_bytes, count = errand->call.count;
-    size_t term_count = (size_t)errand->call.rank_count + has_initial;
-    tutti_type_t type = errand->call.type;
+    size_t bytes = invocation->result_bytes, count = invocation->call.count;
+    size_t term_count = (size_t)invocation->call.rank_count + has_initial;
+    tutti_type_t type = invocation->call.type;
 
     /* A wrong reduction is refused before any action runs. */
-    TT_TRY(tt_comm_combine(errand->comm, terms, terms, terms, 0, type, op));
-    TT_TRY(collect(errand, terms + (has_initial ? bytes : 0)));
+    TT_TRY(tt_comm_combine(invocation->comm, terms, terms, terms, 0, type, op));
+    TT_TRY(collect(invocation, terms + (has_initial ? bytes : 0)));
     if (op == TUTTI_LAND || op == TUTTI_LOR) /* even a lone term becomes 0 or 1 */
-        TT_TRY(tt_comm_combine(errand->comm, terms, terms, terms, count, type, op));
+        TT_TRY(tt_comm_combine(invocation->comm, terms, terms, terms, count, type, op));
     for (size_t i = 1; i < term_count; i++)
-        TT_TRY(tt_comm_combine(errand->comm, terms, terms, terms + i * bytes, count, type, op));
+        TT_TRY(tt_comm_combine(invocation->comm, terms, terms, terms + i * bytes, count, type, op));
     return TUTTI_OK;
 }
 
-static tutti_status_t combine(const errand_t *errand, tutti_op_t op, const void *initial,
+static tutti_status_t combine(const invocation_t *invocation, tutti_op_t op, const void *initial,
                               void *result)
 {
-    if (errand->result_bytes)
+    if (invocation->result_bytes)
         TT_TRY(tt_need(result));
     if (op == TUTTI_AVG)
         return tt_fail(TUTTI_ERR_INVALID,
                        "actions cannot be combined with avg; use sum and divide");
 
-    char *terms = allocate_results(errand);
+    char *terms = allocate_results(invocation);
     if (!terms)
         return tt_no_memory("an action's results");
     if (initial)
-        memcpy(terms, initial, errand->result_bytes);
-    tt_comm_enter(errand->comm);
-    tutti_status_t status = collect_and_combine(errand, op, terms, initial != NULL);
-    tt_comm_leave(errand->comm);
+        memcpy(terms, initial, invocation->result_bytes);
+    tt_comm_enter(invocation->comm);
+    tutti_status_t status = collect_and_combine(invocation, op, terms, initial != NULL);
+    tt_comm_leave(invocation->comm);
     if (status == TUTTI_OK && result)
-        memcpy(result, terms, errand->result_bytes);
+        memcpy(result, terms, invocation->result_bytes);
     free(terms);
     return status;
 }
@@ -144,22 +149,22 @@ static tutti_status_t combine(const errand_t *errand, tutti_op_t op, const void 
 tutti_status_t tutti_action_reduce(tutti_comm_t *comm, const tutti_action_call_t *call,
                                    tutti_op_t op, void *result)
 {
-    errand_t errand;
+    invocation_t invocation;
 
-    TT_TRY(prepare(&errand, comm, call));
-    if (errand.call.rank_count == 0)
+    TT_TRY(prepare(&invocation, comm, call));
+    if (invocation.call.rank_count == 0)
         return tt_fail(TUTTI_ERR_INVALID,
                        "rank_count is 0; a reduction needs a rank, a fold does not");
-    return combine(&errand, op, NULL, result);
+    return combine(&invocation, op, NULL, result);
 }
 
 tutti_status_t tutti_action_fold(tutti_comm_t *comm, const tutti_action_call_t *call, tutti_op_t op,
                                  const void *initial, void *result)
 {
-    errand_t errand;
+    invocation_t invocation;
 
-    TT_TRY(prepare(&errand, comm, call));
-    if (errand.result_bytes)
+    TT_TRY(prepare(&invocation, comm, call));
+    if (invocation.result_bytes)
         TT_TRY(tt_need(initial));
-    return combine(&errand, op, initial, result);
+    return combine(&invocation, op, initial, result);
 }

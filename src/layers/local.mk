@@ -11,13 +11,14 @@ libcore_la_SOURCES += \
 	src/layers/agree.c \
 	src/layers/common.c src/layers/common.h \
 	src/layers/group.c \
+	src/layers/kvs.h src/layers/kvs_client.c src/layers/kvs_directory.c \
+	src/layers/kvs_server.c src/layers/kvs_server.h \
 	src/layers/latch.c \
-	src/layers/plan.c src/layers/plan.h \
+	src/layers/rank_table.c src/layers/rank_table.h \
 	src/layers/registry.c src/layers/registry.h \
-	src/layers/remote.c src/layers/remote.h \
+	src/layers/rpc.c src/layers/rpc.h \
 	src/layers/spmd.c \
-	src/layers/store.h src/layers/store_directory.c src/layers/store_network.c \
-	src/layers/store_server.c src/layers/store_server.h \
-	src/layers/values.c
+	src/layers/values.c \
+	src/layers/waiting.c src/layers/waiting.h
 
 dist_doc_DATA += docs/actions.md docs/groups.md docs/porting.md docs/values.md

@@ -1,23 +1,9 @@
 /* The handle: opening, looking up and destroying. */
 #include "layers/registry.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "util/system.h"
-
-bool tt_try_again(double since, double seconds)
-{
-    double waited = tt_run_time() - since;
-    struct timespec pause = tt_timespec(fmin(0.0005 + waited / 8, 0.1));
-
-    if (waited >= seconds)
-        return false;
-    nanosleep(&pause, NULL);
-    return true;
-}
 
 static size_t list_length(const char *const *list)
 {
@@ -111,8 +97,8 @@ static tutti_status_t fill(tutti_registry_t *registry, const tutti_registry_para
         if (!(registry->settings[i] = strdup(params->settings[i])))
             return tt_no_memory("a registry's settings");
     if (strchr(params->address, '/'))
-        return tt_directory_store_open(params->address, &registry->store);
-    return tt_network_store_open(params->address, params->host, &settings, &registry->store);
+        return tt_kvs_open_directory(params->address, &registry->kvs);
+    return tt_kvs_connect(params->address, params->host, &settings, &registry->kvs);
 }
 
 tutti_status_t tutti_registry_open(const tutti_registry_params_t *params,
@@ -142,12 +128,11 @@ tutti_status_t tutti_registry_close(tutti_registry_t *registry)
 
     if (!registry)
         return TUTTI_OK;
-    while (registry->groups)
-        tt_outcome_keep(&outcome, tutti_group_destroy(registry, registry->groups->name));
-    for (tt_group_t *group; (group = registry->former); free(group))
-        registry->former = group->next;
-    if (registry->store)
-        registry->store->close(registry->store);
+    for (const tt_group_t *group; (group = tt_tree_any(registry->groups));)
+        tt_outcome_keep(&outcome, tutti_group_destroy(registry, group->name));
+    tdestroy(registry->accepted, free);
+    if (registry->kvs)
+        registry->kvs->close(registry->kvs);
     for (char **setting = registry->settings; setting && *setting; setting++)
         free(*setting);
     free(registry->settings);
@@ -155,19 +140,12 @@ tutti_status_t tutti_registry_close(tutti_registry_t *registry)
     return tt_outcome_give(&outcome);
 }
 
-tt_group_t **tt_group_find(tt_group_t **list, const char *name)
-{
-    while (*list && strcmp((*list)->name, name) != 0)
-        list = &(*list)->next;
-    return list;
-}
-
 static tutti_status_t look_up(tutti_registry_t *registry, const char *name, bool as_member,
                               const tt_group_t **group)
 {
     TT_TRY(tt_need(registry));
     TT_TRY(tt_group_check_name(&name));
-    *group = *tt_group_find(&registry->groups, name);
+    *group = tt_tree_find(name, &registry->groups, tt_compare_names);
     if (!*group)
         return tt_fail(TUTTI_ERR_INVALID,
                        "this handle has no group \"%s\"; join or accept it first", name);
@@ -194,7 +172,7 @@ tutti_status_t tutti_group_rank(tutti_registry_t *registry, const char *name, in
 
     TT_TRY(tt_need(rank));
     TT_TRY(look_up(registry, name, true, &group));
-    *rank = group->slot;
+    *rank = group->item;
     return TUTTI_OK;
 }
 
@@ -208,38 +186,22 @@ tutti_status_t tutti_group_size(tutti_registry_t *registry, const char *name, in
     return TUTTI_OK;
 }
 
-/* An accepted group is remembered, so that its plan is not taken for the next one's. */
-static void retire(tutti_registry_t *registry, tt_group_t *group)
-{
-    tt_group_t **link = &registry->former;
-
-    if (!group->plan) {
-        free(group);
-        return;
-    }
-    while (*link && (*link)->hash != group->hash)
-        link = &(*link)->next;
-    group->next = *link ? (*link)->next : NULL;
-    free(*link);
-    *link = group;
-}
-
 tutti_status_t tutti_group_destroy(tutti_registry_t *registry, const char *name)
 {
     TT_TRY(tt_need(registry));
 
-    tt_group_t **link = tt_group_find(&registry->groups, name ? name : TUTTI_DEFAULT_GROUP);
-    tt_group_t *group = *link;
-    tt_store_t *store = registry->store;
+    tt_group_t *group =
+        tt_tree_find(name ? name : TUTTI_DEFAULT_GROUP, &registry->groups, tt_compare_names);
+    tt_kvs_t *kvs = registry->kvs;
 
     if (!group)
         return TUTTI_OK;
-    *link = group->next;
-    if (group->slot == TT_SLOT_DRIVER)
-        store->drop(store, (tt_key_t){group->hash, TT_SLOT_PLAN});
-    store->drop(store, (tt_key_t){group->hash, group->slot});
+    tdelete(group, &registry->groups, tt_compare_names);
+    if (group->item == TT_ITEM_DRIVER)
+        kvs->drop(kvs, (tt_kvs_key_t){group->hash, TT_ITEM_RANK_TABLE});
+    kvs->drop(kvs, (tt_kvs_key_t){group->hash, group->item});
 
     tutti_status_t status = tutti_comm_destroy(group->comm);
-    retire(registry, group);
+    free(group);
     return status;
 }

@@ -1,9 +1,12 @@
-/* An SPMD block. Its images are threads, which meet through memory and the parent communicator. */
+/* An SPMD block. Its images are threads. They bootstrap their communicator with an allgather that
+ * goes through memory inside a rank, and through the parent communicator between ranks. */
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "layers/common.h"
+#include "layers/waiting.h"
 #include "util/system.h"
 
 typedef struct block block_t;
@@ -14,10 +17,12 @@ typedef struct {
     pthread_t thread;
     const void *mine; /* these two during an exchange */
     void *all;
+    bool ended; /* guarded by the lock */
 } image_t;
 
-/* Why an image failed. The block reports the failure with the least blame value. */
-enum { OWN_FAULT, FAULT_IN_COMM, NO_FAULT };
+/* Why an image failed. The block reports the failure that comes first here, since an image's own
+ * error is the cause of those that the others then get from their communicator. */
+enum { OWN_FAULT, FAULT_IN_PARENT, FAULT_IN_COMM, NO_FAULT };
 
 struct block {
     tutti_spmd_params_t params;
@@ -26,21 +31,23 @@ struct block {
     int ranks; /* of the parent; 1 without one */
     image_t *images;
 
-    pthread_mutex_t lock; /* guards the rest */
-    pthread_cond_t changed;
-    bool released; /* every rank has all of its threads */
-    bool broken;   /* an image will not come to the next exchange */
+    pthread_mutex_t lock;       /* guards the rest */
+    pthread_cond_t changed;     /* the images wait on this one */
+    pthread_cond_t image_ended; /* and the caller on this one */
+    bool released;              /* every rank has all of its threads */
+    bool broken;                /* an image will not come to the next exchange */
     int arrived;
     unsigned exchanges;
+    int ended;
     int blame;
     tt_outcome_t outcome;
 };
 
-static void note_failure(block_t *block, int blame, tutti_status_t status)
+/* Called with the lock held. */
+static void keep_failure(block_t *block, int blame, tutti_status_t status)
 {
     if (status == TUTTI_OK)
         return;
-    pthread_mutex_lock(&block->lock);
     if (blame < block->blame) {
         block->blame = blame;
         block->outcome.status = TUTTI_OK;
@@ -48,11 +55,17 @@ static void note_failure(block_t *block, int blame, tutti_status_t status)
     }
     block->broken = true;
     pthread_cond_broadcast(&block->changed);
+}
+
+static void note_failure(block_t *block, int blame, tutti_status_t status)
+{
+    pthread_mutex_lock(&block->lock);
+    keep_failure(block, blame, status);
     pthread_mutex_unlock(&block->lock);
 }
 
-/* Run by the last image to arrive, for all of this rank's. */
-static bool exchange_for_all(block_t *block, size_t bytes)
+/* The last of this rank's images to arrive runs it for all of them. */
+static tutti_status_t exchange_for_all(block_t *block, size_t bytes)
 {
     const image_t *images = block->images;
     size_t share = bytes * (size_t)block->params.images;
@@ -60,13 +73,12 @@ static bool exchange_for_all(block_t *block, size_t bytes)
 
     for (int i = 0; i < block->params.images; i++)
         memmove(all + bytes * (size_t)images[i].number, images[i].mine, bytes);
-    if (block->params.comm &&
-        tutti_allgather(block->params.comm, all + bytes * (size_t)images[0].number, all, share,
-                        TUTTI_UINT8, NULL) != TUTTI_OK)
-        return false;
+    if (block->params.comm)
+        TT_TRY(tutti_allgather(block->params.comm, all + bytes * (size_t)images[0].number, all,
+                               share, TUTTI_UINT8, NULL));
     for (int i = 1; i < block->params.images; i++)
         memcpy(images[i].all, all, share * (size_t)block->ranks);
-    return true;
+    return TUTTI_OK;
 }
 
 static int exchange(const void *mine, void *all, size_t bytes, void *context)
@@ -80,7 +92,7 @@ static int exchange(const void *mine, void *all, size_t bytes, void *context)
     image->all = all;
     if (!block->broken && ++block->arrived == block->params.images) {
         block->arrived = 0;
-        block->broken = !exchange_for_all(block, bytes);
+        keep_failure(block, FAULT_IN_PARENT, exchange_for_all(block, bytes));
         block->exchanges += !block->broken;
         pthread_cond_broadcast(&block->changed);
     }
@@ -140,7 +152,12 @@ static void *run_image(void *argument)
         run_body(image, comm);
         status = tutti_comm_destroy(comm);
     }
-    note_failure(block, FAULT_IN_COMM, status);
+    pthread_mutex_lock(&block->lock);
+    keep_failure(block, FAULT_IN_COMM, status);
+    image->ended = true;
+    block->ended++;
+    pthread_cond_signal(&block->image_ended);
+    pthread_mutex_unlock(&block->lock);
     return NULL;
 }
 
@@ -171,6 +188,25 @@ static tutti_status_t start_images(block_t *block, int *started)
     return TUTTI_OK;
 }
 
+/* Called with the lock held. The images may run for any time, but once one has ended, the others
+ * are late. A thread cannot be interrupted, so there is a warning and no timeout. */
+static void await_images(block_t *block)
+{
+    const tutti_spmd_params_t *params = &block->params;
+    tt_settings_t settings;
+
+    while (block->ended == 0)
+        pthread_cond_wait(&block->image_ended, &block->lock);
+    if (tt_settings_load(params->settings, &settings) != TUTTI_OK)
+        return; /* the images fail for the same reason */
+
+    tt_waiting_t waiting =
+        tt_waiting_begin(&settings, tutti_comm_rank(params->comm), params->name, INFINITY);
+    for (const image_t *image = block->images; image < block->images + params->images; image++)
+        while (!image->ended && tt_waiting_goes_on(&waiting, "image %d to return", image->number))
+            tt_cond_wait_until(&block->image_ended, &block->lock, tt_now() + TT_LONGEST_SLEEP);
+}
+
 /* Returns whether the images ran. */
 static bool run_images(block_t *block)
 {
@@ -187,6 +223,8 @@ static bool run_images(block_t *block)
     pthread_mutex_lock(&block->lock);
     block->released = status == TUTTI_OK;
     pthread_cond_broadcast(&block->changed);
+    if (block->released)
+        await_images(block);
     pthread_mutex_unlock(&block->lock);
     for (int i = 0; i < started; i++)
         pthread_join(block->images[i].thread, NULL);
@@ -194,6 +232,7 @@ static bool run_images(block_t *block)
     return status == TUTTI_OK;
 }
 
+/* Gives every rank the failure with the least blame, of the lowest rank that has one. */
 static tutti_status_t share_outcome(block_t *block)
 {
     tutti_comm_t *comm = block->params.comm;
@@ -218,8 +257,11 @@ tutti_status_t tutti_spmd_run(const tutti_spmd_params_t *params, tutti_spmd_fn b
     block.ranks = params->comm ? tutti_comm_size(params->comm) : 1;
     pthread_mutex_init(&block.lock, NULL);
     pthread_cond_init(&block.changed, NULL);
+    tt_cond_init(&block.image_ended);
+    /* The parent's error wins over the images' communicator's, whose "rank N" is an image. */
     if (run_images(&block) && params->comm)
-        tt_outcome_keep(&block.outcome, share_outcome(&block));
+        note_failure(&block, FAULT_IN_PARENT, share_outcome(&block));
+    pthread_cond_destroy(&block.image_ended);
     pthread_cond_destroy(&block.changed);
     pthread_mutex_destroy(&block.lock);
     return tt_outcome_give(&block.outcome);

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/extension.h"
 #include "layers/common.h"
 
 /* How a value travels. */
@@ -57,7 +56,7 @@ static void *finish(tutti_status_t status, void *value, size_t bytes, tutti_valu
     return value;
 }
 
-/* Room for an item from each rank, ahead of a collective that is refused without it. */
+/* Allocates an item for each rank. Without memory, it refuses the collective that would follow. */
 static tutti_status_t allocate_for_ranks(tutti_comm_t *comm, size_t bytes, void **items)
 {
     TT_TRY(tt_need(comm));
@@ -89,7 +88,7 @@ static long double combine_long_doubles(long double left, long double right, tut
 static tutti_status_t reduce_long_doubles(tutti_comm_t *comm, long double *value, tutti_op_t op,
                                           int root, int count)
 {
-    /* An empty reduction checks op and root, and cannot be taken for another rank's double. */
+    /* This checks op and root. Its count of 0 makes it a mismatch if another rank has a double. */
     TT_TRY(root == TUTTI_ALL_RANKS
                ? tutti_allreduce(comm, NULL, NULL, 0, TUTTI_FLOAT64, op, NULL)
                : tutti_reduce(comm, NULL, NULL, 0, TUTTI_FLOAT64, op, root, NULL));

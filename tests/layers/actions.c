@@ -1,5 +1,6 @@
 #include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "layers/setups.h"
 
@@ -290,7 +291,73 @@ static void destroy_lets_the_running_action_finish(void)
             destroy_under_an_action);
 }
 
-TEST_MAIN(TEST(destroy_lets_the_running_action_finish),
+#define BACKLOG 2000 /* runs, whose arguments take 117 MiB together */
+
+typedef struct {
+    _Atomic int *all_sent;
+    tutti_latch_t *latch;
+    int runs;
+    long peak_kib;
+} slow_target_t;
+
+static long peak_kib(void)
+{
+    struct rusage usage;
+
+    CHECK(getrusage(RUSAGE_SELF, &usage) == 0);
+    return usage.ru_maxrss;
+}
+
+/* The last run of the list is rank 2's. Rank 1 is stuck in its first until then. */
+static tutti_status_t run_late(const tutti_action_run_t *run, void *context)
+{
+    slow_target_t *target = context;
+    bool open;
+
+    if (run->index == BACKLOG) {
+        *target->all_sent = 1;
+    } else if (run->index == 0) {
+        await_counter(target->all_sent, 1);
+        /* This reply comes from the caller, behind all that it has sent here. */
+        CHECK_OK(tutti_latch_test(target->latch, &open));
+        CHECK_THAT(peak_kib() - target->peak_kib < 60 * 1024L, "the backlog took %ld KiB",
+                   peak_kib() - target->peak_kib);
+    }
+    *(int *)run->result = target->runs++;
+    return TUTTI_OK;
+}
+
+static void flood(tutti_comm_t *comm, void *all_sent)
+{
+    static char argument[TUTTI_MAX_ACTION_BYTES];
+    static int ranks[BACKLOG + 1], results[BACKLOG + 1];
+    static slow_target_t target;
+
+    target = (slow_target_t){.all_sent = all_sent};
+    CHECK_OK(tutti_latch_create(comm, 1, &target.latch));
+    target.peak_kib = peak_kib();
+    CHECK_OK(tutti_action_register(comm, "late", run_late, &target));
+    if (tutti_comm_rank(comm) == 0) {
+        for (int i = 0; i <= BACKLOG; i++)
+            ranks[i] = i < BACKLOG ? 1 : 2;
+        CHECK_OK(tutti_action_broadcast(comm,
+                                        CALL(.name = "late", .ranks = ranks,
+                                             .rank_count = BACKLOG + 1, .argument = argument,
+                                             .argument_bytes = sizeof argument, ONE_INT),
+                                        results));
+        for (int i = 0; i <= BACKLOG; i++)
+            CHECK(results[i] == i % BACKLOG);
+    }
+    CHECK_OK(tutti_barrier(comm, NULL));
+}
+
+static void a_slow_target_has_a_bounded_backlog_and_delays_no_other(void)
+{
+    run_job((job_t){.size = RANKS, .argument = shared_memory(sizeof(int))}, flood);
+}
+
+TEST_MAIN(TEST(a_slow_target_has_a_bounded_backlog_and_delays_no_other),
+          TEST(destroy_lets_the_running_action_finish),
           TEST(actions_run_on_ranks_that_are_not_calling),
           TEST(a_slow_action_does_not_block_its_rank),
           TEST(bad_calls_leave_the_communicator_usable), TEST(a_target_that_is_gone_is_named))

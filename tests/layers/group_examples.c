@@ -1,5 +1,5 @@
 /* The examples of openYuanRong's collective groups. */
-#include "layers/places.h"
+#include "layers/registries.h"
 
 #define MEMBERS 4
 
@@ -44,7 +44,7 @@ static void broadcast_and_scatter(tutti_comm_t *comm, int rank)
 }
 
 /* Step 1 is rank 1's last act before its receive, and step 2 its last before the barrier. */
-static void send_and_barrier(tutti_comm_t *comm, int rank, place_t *place)
+static void send_and_barrier(tutti_comm_t *comm, int rank, site_t *site)
 {
     float data[100];
 
@@ -52,22 +52,22 @@ static void send_and_barrier(tutti_comm_t *comm, int rank, place_t *place)
         data[i] = rank == 0 ? 1.0F : 0.0F;
     if (rank == 0) {
         CHECK_OK(tutti_send(comm, data, 100, TUTTI_FLOAT32, 1, 0, NULL));
-        CHECK(place->step >= 1);
+        CHECK(site->step >= 1);
     } else if (rank == 1) {
         sleep_seconds(0.03);
-        place->step = 1;
+        site->step = 1;
         CHECK_OK(tutti_recv(comm, data, 100, TUTTI_FLOAT32, 0, 0, NULL));
         for (int i = 0; i < 100; i++)
             CHECK(data[i] == 1.0F);
-        place->step = 2;
+        site->step = 2;
     }
     CHECK_OK(tutti_barrier(comm, NULL));
-    CHECK(place->step == 2);
+    CHECK(site->step == 2);
 }
 
-static void join_and_communicate(const tutti_comm_params_t *params, void *place)
+static void join_and_communicate(const tutti_comm_params_t *params, void *site)
 {
-    tutti_registry_t *registry = open_place(place, params->rank == 2, NULL);
+    tutti_registry_t *registry = open_registry(site, params->rank == 2, NULL);
     tutti_comm_t *comm;
     int rank, size;
 
@@ -79,7 +79,7 @@ static void join_and_communicate(const tutti_comm_params_t *params, void *place)
     CHECK(rank == params->rank && size == MEMBERS && tutti_comm_generation(comm) == 0);
     reduce_and_gather(comm, rank);
     broadcast_and_scatter(comm, rank);
-    send_and_barrier(comm, rank, place);
+    send_and_barrier(comm, rank, site);
     CHECK_OK(tutti_registry_close(registry));
 }
 
@@ -88,7 +88,7 @@ static void members_join_and_use_every_operation(void)
     for (int i = 0; i < SETUP_COUNT; i++) {
         job_t job = setup(i, MEMBERS);
 
-        job.argument = new_place((place_kind_t)(i % PLACE_KINDS));
+        job.argument = new_site((site_kind_t)(i % SITE_KINDS));
         run_ranks(job, join_and_communicate);
     }
 }
@@ -111,14 +111,14 @@ static void drive_or_compute(const tutti_comm_params_t *params, void *argument)
 {
     static const char *const ids[] = {"actor a", "actor b", "actor c", "actor d", NULL};
     static const int ranks[2][MEMBERS] = {{0, 1, 2, 3}, {2, 0, 3, 1}};
-    place_t *place = argument;
-    tutti_registry_t *registry = open_place(place, params->rank == MEMBERS, ids[params->rank]);
+    site_t *site = argument;
+    tutti_registry_t *registry = open_registry(site, params->rank == MEMBERS, ids[params->rank]);
     int number;
 
     for (int round = 0; round < 2; round++) {
         if (params->rank < MEMBERS) {
             compute(registry, ranks[round][params->rank]);
-            place->step++;
+            site->step++;
             continue;
         }
         CHECK_OK(tutti_group_create(registry, GROUP(.name = "test-group", .size = MEMBERS), ids,
@@ -126,7 +126,7 @@ static void drive_or_compute(const tutti_comm_params_t *params, void *argument)
         CHECK_OK(tutti_group_size(registry, "test-group", &number));
         CHECK(number == MEMBERS);
         CHECK_ERROR(tutti_group_rank(registry, "test-group", &number), TUTTI_ERR_INVALID, "driver");
-        await_counter(&place->step, (round + 1) * MEMBERS);
+        await_counter(&site->step, (round + 1) * MEMBERS);
         sleep_seconds(0.02);
         CHECK_OK(tutti_group_destroy(registry, "test-group"));
     }
@@ -135,8 +135,8 @@ static void drive_or_compute(const tutti_comm_params_t *params, void *argument)
 
 static void a_driver_creates_the_group_twice(void)
 {
-    run_in_both_places(setup(0, MEMBERS + 1), drive_or_compute);
-    run_in_both_places(setup(5, MEMBERS + 1), drive_or_compute);
+    run_with_both_registries(setup(0, MEMBERS + 1), drive_or_compute);
+    run_with_both_registries(setup(5, MEMBERS + 1), drive_or_compute);
 }
 
 TEST_MAIN(TEST(members_join_and_use_every_operation), TEST(a_driver_creates_the_group_twice))

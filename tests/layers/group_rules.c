@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "layers/places.h"
+#include "layers/registries.h"
 #include "layers/registry.h"
 
 /* For calls that are meant to run out of time. */
@@ -89,10 +89,10 @@ static void refuse_second_makers(tutti_registry_t *first, tutti_registry_t *seco
                 "did not list member \"first\"");
 }
 
-static void refusals(const tutti_comm_params_t *params, void *place)
+static void refusals(const tutti_comm_params_t *params, void *site)
 {
-    tutti_registry_t *first = open_place(place, true, "first"),
-                     *second = open_place(place, false, "b");
+    tutti_registry_t *first = open_registry(site, true, "first"),
+                     *second = open_registry(site, false, "b");
 
     (void)params;
     refuse_names(first);
@@ -106,12 +106,12 @@ static void refusals(const tutti_comm_params_t *params, void *place)
                 "no driver");
     CHECK_OK(tutti_registry_close(second));
     CHECK_OK(tutti_registry_close(first));
-    CHECK(((place_t *)place)->address[0] != '/' || rmdir(((place_t *)place)->address) == 0);
+    CHECK(((site_t *)site)->address[0] != '/' || rmdir(((site_t *)site)->address) == 0);
 }
 
 static void every_rule_is_enforced(void)
 {
-    run_in_both_places(setup(0, 1), refusals);
+    run_with_both_registries(setup(0, 1), refusals);
 }
 
 static void timeouts(const tutti_comm_params_t *params, void *argument)
@@ -136,10 +136,10 @@ static void the_default_timeout_is_a_minute(void)
     run_ranks(setup(0, 1), timeouts);
 }
 
-static void several_groups(const tutti_comm_params_t *params, void *place)
+static void several_groups(const tutti_comm_params_t *params, void *site)
 {
     int rank = params->rank;
-    tutti_registry_t *registry = open_place(place, rank == 0, NULL);
+    tutti_registry_t *registry = open_registry(site, rank == 0, NULL);
     tutti_comm_t *all, *pair;
 
     CHECK_OK(tutti_group_join(registry, GROUP(.size = 4), 3 - rank, &all));
@@ -158,7 +158,7 @@ static void several_groups(const tutti_comm_params_t *params, void *place)
 
 static void threads_keep_several_groups_and_reuse_names(void)
 {
-    run_in_both_places(setup(3, 4), several_groups);
+    run_with_both_registries(setup(3, 4), several_groups);
 }
 
 static void *join_alone(void *registry)
@@ -167,51 +167,51 @@ static void *join_alone(void *registry)
     return NULL;
 }
 
-static void await_meeting(tutti_registry_t *registry, bool present)
+static void await_unique_id(tutti_registry_t *registry, bool present)
 {
-    tt_key_t meeting = {tt_mix_text(tt_mix_text(0, ""), "default"), TT_SLOT_MEETING};
-    tt_entry_t shown;
+    tt_kvs_key_t key = {tt_mix_text(tt_mix_text(0, ""), "default"), TT_ITEM_UNIQUE_ID};
+    tt_kvs_entry_t shown;
 
     do {
         sleep_seconds(0.001);
-        CHECK_OK(registry->store->get(registry->store, meeting, &shown));
+        CHECK_OK(registry->kvs->get(registry->kvs, key, &shown));
         free(shown.data);
     } while ((shown.bytes != 0) != present);
 }
 
 /* Dies as rank 0 of a group that is forming, and as the driver of another. */
-static void crash(place_t *place)
+static void crash(site_t *site)
 {
-    tutti_registry_t *driver = open_place(place, false, NULL);
+    tutti_registry_t *driver = open_registry(site, false, NULL);
     pthread_t thread;
 
     CHECK_OK(tutti_group_create(driver, GROUP(.name = "driven", .size = 2), ids, 2, ranks, 2));
-    CHECK(pthread_create(&thread, NULL, join_alone, open_place(place, false, NULL)) == 0);
-    await_meeting(driver, true);
-    place->step = 1;
+    CHECK(pthread_create(&thread, NULL, join_alone, open_registry(site, false, NULL)) == 0);
+    await_unique_id(driver, true);
+    site->step = 1;
     raise(SIGKILL);
 }
 
 static void crash_or_follow(const tutti_comm_params_t *params, void *argument)
 {
-    place_t *place = argument;
+    site_t *site = argument;
     tutti_comm_t *comm;
 
     if (params->rank == 2)
-        crash(place);
+        crash(site);
 
-    tutti_registry_t *registry = open_place(place, params->rank == 1, "a");
-    await_counter(&place->step, 1);
+    tutti_registry_t *registry = open_registry(site, params->rank == 1, "a");
+    await_counter(&site->step, 1);
     if (params->rank == 1) {
-        await_meeting(registry, false);
+        await_unique_id(registry, false);
         CHECK_OK(tutti_group_join(registry, GROUP(.name = "driven", .size = 1), 0, NULL));
         CHECK_OK(tutti_group_destroy(registry, "driven"));
         CHECK_ERROR(tutti_group_accept(registry, GROUP(.name = "driven", BRIEFLY), NULL),
                     TUTTI_ERR_TIMEOUT, "no driver");
-        place->step = 2;
+        site->step = 2;
     } else {
-        await_counter(&place->step, 2);
-        sleep_seconds(0.05); /* lets rank 1 look for a meeting first */
+        await_counter(&site->step, 2);
+        sleep_seconds(0.05); /* lets rank 1 look for the unique id first */
     }
     CHECK_OK(tutti_group_join(registry, GROUP(.size = 2), params->rank, &comm));
     CHECK(tutti_value_reduce_all(comm, 1, TUTTI_SUM) == 2);
@@ -223,21 +223,21 @@ static void a_crashed_job_leaves_nothing_in_the_way(void)
     job_t job = setup(0, 3);
 
     job.doomed = 1 << 2;
-    run_in_both_places(job, crash_or_follow);
+    run_with_both_registries(job, crash_or_follow);
 }
 
 static void outlive_the_host(const tutti_comm_params_t *params, void *argument)
 {
-    place_t *place = argument;
-    tutti_registry_t *registry = open_place(place, params->rank == 2, NULL);
+    site_t *site = argument;
+    tutti_registry_t *registry = open_registry(site, params->rank == 2, NULL);
     tutti_comm_t *comm = NULL;
 
     if (params->rank < 2)
         CHECK_OK(tutti_group_join(registry, GROUP(.size = 2), params->rank, &comm));
-    finish_step(place, 1, 3);
+    finish_step(site, 1, 3);
     if (params->rank == 2)
         CHECK_OK(tutti_registry_close(registry));
-    finish_step(place, 2, 3);
+    finish_step(site, 2, 3);
     if (params->rank == 2)
         return;
     CHECK_ERROR(tutti_group_join(registry, GROUP(.name = "next", .size = 2), params->rank, NULL),
@@ -250,14 +250,14 @@ static void groups_outlive_the_host(void)
 {
     job_t job = setup(0, 3);
 
-    job.argument = new_place(AT_ADDRESS);
+    job.argument = new_site(AT_ADDRESS);
     run_ranks(job, outlive_the_host);
 }
 
-static void bad_openings(const tutti_comm_params_t *params, void *place)
+static void bad_openings(const tutti_comm_params_t *params, void *site)
 {
     static const char *const secret[] = {"TUTTI_SECRET=ours", NULL};
-    const char *address = ((place_t *)place)->address;
+    const char *address = ((site_t *)site)->address;
     tutti_registry_t *host, *other;
 
     (void)params;
@@ -286,12 +286,12 @@ static void bad_openings(const tutti_comm_params_t *params, void *place)
 
 static void an_address_has_one_host_and_one_secret(void)
 {
-    run_ranks((job_t){.size = 1, .argument = new_place(AT_ADDRESS)}, bad_openings);
+    run_ranks((job_t){.size = 1, .argument = new_site(AT_ADDRESS)}, bad_openings);
 }
 
 #define MANY 1024 /* ids of the greatest length that fit in a list */
 
-static void long_list(const tutti_comm_params_t *params, void *place)
+static void long_list(const tutti_comm_params_t *params, void *site)
 {
     static char texts[MANY + 1][TUTTI_MAX_GROUP_NAME + 1];
     static const char *many_ids[MANY + 1];
@@ -304,8 +304,8 @@ static void long_list(const tutti_comm_params_t *params, void *place)
         many_ranks[i] = i;
     }
 
-    tutti_registry_t *member = open_place(place, true, texts[MANY - 1]),
-                     *driver = open_place(place, false, NULL);
+    tutti_registry_t *member = open_registry(site, true, texts[MANY - 1]),
+                     *driver = open_registry(site, false, NULL);
     CHECK_ERROR(tutti_group_create(driver, GROUP(.size = MANY + 1), many_ids, MANY + 1, many_ranks,
                                    MANY + 1),
                 TUTTI_ERR_INVALID, "at most 262144");
@@ -319,32 +319,32 @@ static void long_list(const tutti_comm_params_t *params, void *place)
 
 static void the_longest_list_and_its_timeout_reach_a_member(void)
 {
-    run_in_both_places(setup(0, 1), long_list);
+    run_with_both_registries(setup(0, 1), long_list);
 }
 
-static tt_store_t sound_store;
+static tt_kvs_t sound_kvs;
 
 /* As with a host that answers too late: the entry is made, and the call fails. */
-static tutti_status_t put_late(tt_store_t *store, tt_key_t key, const void *data, size_t bytes,
+static tutti_status_t put_late(tt_kvs_t *kvs, tt_kvs_key_t key, const void *data, size_t bytes,
                                bool *taken)
 {
-    TT_TRY(sound_store.put(store, key, data, bytes, taken));
-    if (key.slot == TT_SLOT_PLAN || key.slot == TT_SLOT_MEETING)
+    TT_TRY(sound_kvs.put(kvs, key, data, bytes, taken));
+    if (key.item == TT_ITEM_RANK_TABLE || key.item == TT_ITEM_UNIQUE_ID)
         return tt_fail(TUTTI_ERR_TIMEOUT, "late");
     return TUTTI_OK;
 }
 
-static void retry_after_a_late_answer(const tutti_comm_params_t *params, void *place)
+static void retry_after_a_late_answer(const tutti_comm_params_t *params, void *site)
 {
-    tutti_registry_t *registry = open_place(place, true, NULL);
+    tutti_registry_t *registry = open_registry(site, true, NULL);
     const tutti_group_params_t *driven = GROUP(.name = "driven", .size = 2);
 
     (void)params;
-    sound_store = *registry->store;
-    registry->store->put = put_late;
+    sound_kvs = *registry->kvs;
+    registry->kvs->put = put_late;
     CHECK_ERROR(tutti_group_join(registry, GROUP(.size = 1), 0, NULL), TUTTI_ERR_TIMEOUT, "late");
     CHECK_ERROR(tutti_group_create(registry, driven, ids, 2, ranks, 2), TUTTI_ERR_TIMEOUT, "late");
-    *registry->store = sound_store;
+    *registry->kvs = sound_kvs;
     CHECK_OK(tutti_group_join(registry, GROUP(.size = 1), 0, NULL));
     CHECK_OK(tutti_group_create(registry, driven, ids, 2, ranks, 2));
     CHECK_OK(tutti_registry_close(registry));
@@ -352,7 +352,7 @@ static void retry_after_a_late_answer(const tutti_comm_params_t *params, void *p
 
 static void a_slow_host_does_not_spoil_the_name(void)
 {
-    run_in_both_places(setup(0, 1), retry_after_a_late_answer);
+    run_with_both_registries(setup(0, 1), retry_after_a_late_answer);
 }
 
 TEST_MAIN(TEST(every_rule_is_enforced), TEST(the_default_timeout_is_a_minute),

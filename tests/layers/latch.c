@@ -113,5 +113,30 @@ static void the_timeout_ends_the_wait(void)
     run_ranks(setup(0, 1), wait_in_vain);
 }
 
-TEST_MAIN(TEST(a_latch_opens_at_zero_and_not_before), TEST(bad_counts_are_refused),
-          TEST(a_death_ends_the_wait), TEST(the_timeout_ends_the_wait))
+#define MANY 3000
+
+static void keep_many(tutti_comm_t *comm, void *argument)
+{
+    static tutti_latch_t *latches[MANY];
+    bool open;
+
+    (void)argument;
+    for (int i = 0; i < MANY; i++)
+        CHECK_OK(tutti_latch_create(comm, i + 1, &latches[i]));
+    for (int i = 0; i < MANY; i += 2)
+        CHECK_OK(tutti_latch_destroy(latches[i]));
+    for (int i = 1; i < MANY; i += 2) {
+        CHECK_OK(tutti_latch_count_down(latches[i], i + 1));
+        CHECK_OK(tutti_latch_test(latches[i], &open));
+        CHECK(open);
+    }
+}
+
+static void many_latches_keep_their_own_counts(void)
+{
+    run_job(setup(0, 1), keep_many);
+}
+
+TEST_MAIN(TEST(many_latches_keep_their_own_counts), TEST(a_latch_opens_at_zero_and_not_before),
+          TEST(bad_counts_are_refused), TEST(a_death_ends_the_wait),
+          TEST(the_timeout_ends_the_wait))

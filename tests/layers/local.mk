@@ -8,7 +8,8 @@ layer_tests = \
 	tests/layers/no_memory \
 	tests/layers/reduce_scatterv \
 	tests/layers/spmd \
-	tests/layers/values
+	tests/layers/values \
+	tests/layers/waits
 
 if HAVE_CXX
 layer_tests += tests/layers/values_cxx
@@ -18,6 +19,7 @@ endif
 
 check_PROGRAMS += $(layer_tests)
 TESTS += $(layer_tests)
-threaded_tests += tests/layers/actions tests/layers/group_rules tests/layers/latch tests/layers/spmd
+threaded_tests += tests/layers/actions tests/layers/group_rules tests/layers/latch \
+	tests/layers/spmd tests/layers/waits
 tests_layers_no_memory_LDFLAGS = $(scarcity_ldflags)
-EXTRA_DIST += tests/layers/places.h tests/layers/setups.h
+EXTRA_DIST += tests/layers/registries.h tests/layers/setups.h

@@ -1,19 +1,19 @@
 /* Any allocation of a layer may fail: the call says so, and nothing hangs. */
-#include "layers/places.h"
+#include "layers/registries.h"
 #include "support/scarcity.h"
 
 #define JUDGE(status, starved) CHECK_ERROR(status, (starved) ? TUTTI_ERR_NO_MEMORY : TUTTI_OK, "")
 
 static void form_groups(const tutti_comm_params_t *params, void *argument)
 {
-    const place_t *place = argument;
+    const site_t *site = argument;
     const char *const ids[] = {"a"}, *const settings[] = {"TUTTI_LOG=error", NULL};
-    tutti_registry_t *driver = open_place(place, true, NULL), *member;
+    tutti_registry_t *driver = open_registry(site, true, NULL), *member;
     tutti_comm_t *comm;
 
     (void)params;
     STARVE(JUDGE, tutti_registry_open(
-                      REGISTRY(.address = place->address, .member_id = "a", .settings = settings),
+                      REGISTRY(.address = site->address, .member_id = "a", .settings = settings),
                       &member));
     STARVE(JUDGE, tutti_group_create(driver, GROUP(.size = 1), ids, 1, (int[]){0}, 1));
     STARVE(JUDGE, tutti_group_join(member, GROUP(.name = "joined", .size = 1), 0, &comm));
@@ -25,7 +25,7 @@ static void form_groups(const tutti_comm_params_t *params, void *argument)
 
 static void groups(void)
 {
-    run_in_both_places(setup(0, 1), form_groups);
+    run_with_both_registries(setup(0, 1), form_groups);
 }
 
 static tutti_status_t give_seven(const tutti_action_run_t *run, void *context)

@@ -1,137 +1,122 @@
-#include "layers/store_server.h"
+#include "layers/kvs_server.h"
 
 #include <errno.h>
 #include <math.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/queue.h>
 #include <sys/socket.h>
 
+#include "layers/common.h"
 #include "net/acceptor.h"
 #include "util/system.h"
 
-_Static_assert(sizeof(tt_key_t) + TT_MAX_ENTRY_BYTES <= TT_MAX_FRAME_BYTES,
+_Static_assert(sizeof(tt_kvs_key_t) + TT_KVS_MAX_ENTRY_BYTES <= TT_MAX_FRAME_BYTES,
                "an entry fits a frame");
 
 #define MAX_UNREAD_BYTES (4 * TT_MAX_FRAME_BYTES)
 #define RETRY_SECONDS 0.05
 
 typedef struct record {
-    tt_key_t key; /* first, so that a record can stand for its key */
-    struct record *next;
+    tt_kvs_key_t key; /* first, as the key in the tree */
+    const struct client *owner;
+    LIST_ENTRY(record) link;
     size_t bytes;
     char data[];
 } record_t;
 
-typedef struct guest {
-    struct guest *next;
+typedef struct client {
+    struct client *next;
     tt_connection_t connection;
-    record_t *records;
-} guest_t;
+    LIST_HEAD(, record) records;
+} client_t;
 
-struct tt_store_server {
+struct tt_kvs_server {
     tt_acceptor_t acceptor;
-    guest_t *guests;
-    void *tree; /* of all records, for tsearch */
+    client_t *clients;
+    void *tree; /* of all records */
     int stop;
     pthread_t thread;
 };
 
-static int compare_keys(const void *left, const void *right)
+static void erase(tt_kvs_server_t *server, record_t *record)
 {
-    const tt_key_t *wanted = left, *key = right;
-
-    if (tt_key_matches(*key, *wanted))
-        return 0;
-    if (wanted->group != key->group)
-        return wanted->group < key->group ? -1 : 1;
-    return wanted->slot < key->slot ? -1 : 1;
-}
-
-static void erase(tt_store_server_t *server, record_t **link)
-{
-    record_t *record = *link;
-
-    *link = record->next;
-    tdelete(record, &server->tree, compare_keys);
+    LIST_REMOVE(record, link);
+    tdelete(record, &server->tree, tt_kvs_compare_keys);
     free(record);
 }
 
-static unsigned insert(tt_store_server_t *server, guest_t *guest, tt_key_t key, const void *data,
-                       size_t bytes)
+static unsigned insert(tt_kvs_server_t *server, client_t *client, tt_kvs_key_t key,
+                       const void *data, size_t bytes)
 {
     record_t *record = malloc(sizeof *record + bytes);
 
     if (!record)
-        return TT_STORE_NO_MEMORY;
-    *record = (record_t){key, guest->records, bytes};
+        return TT_KVS_NO_MEMORY;
+    *record = (record_t){.key = key, .owner = client, .bytes = bytes};
     memcpy(record->data, data, bytes);
-    if (!tsearch(record, &server->tree, compare_keys)) {
+    if (!tsearch(record, &server->tree, tt_kvs_compare_keys)) {
         free(record);
-        return TT_STORE_NO_MEMORY;
+        return TT_KVS_NO_MEMORY;
     }
-    guest->records = record;
-    return TT_STORE_DONE;
+    LIST_INSERT_HEAD(&client->records, record, link);
+    return TT_KVS_DONE;
 }
 
-/* Returns false for what no handle would send. */
-static bool answer(tt_store_server_t *server, guest_t *guest, tt_frame_t request)
+/* Returns false for a malformed request. */
+static bool answer(tt_kvs_server_t *server, client_t *client, tt_frame_t request)
 {
-    tt_key_t key;
+    tt_kvs_key_t key;
 
-    if (request.bytes < sizeof key || request.type > TT_STORE_DROP)
+    if (request.bytes < sizeof key || request.type > TT_KVS_DROP)
         return false;
     memcpy(&key, request.body, sizeof key);
 
     size_t bytes = request.bytes - sizeof key;
-    record_t *const *found = tfind(&key, &server->tree, compare_keys);
-    const record_t *shown = found && request.type == TT_STORE_GET ? *found : NULL;
-    unsigned reply = found ? TT_STORE_FOUND : TT_STORE_DONE;
+    record_t *found = tt_tree_find(&key, &server->tree, tt_kvs_compare_keys);
+    const record_t *shown = found && request.type == TT_KVS_GET ? found : NULL;
+    unsigned reply = found ? TT_KVS_FOUND : TT_KVS_DONE;
 
-    if (request.type == TT_STORE_PUT && (bytes == 0 || key.slot == TT_SLOT_ANY_RANK))
+    if (request.type == TT_KVS_PUT && (bytes == 0 || key.item == TT_ITEM_ANY_RANK))
         return false;
-    if (request.type == TT_STORE_PUT && !found)
-        reply = insert(server, guest, key, request.body + sizeof key, bytes);
-    if (request.type == TT_STORE_DROP && found) {
-        record_t **link = &guest->records;
-
-        while (*link && *link != *found)
-            link = &(*link)->next;
-        if (*link)
-            erase(server, link);
-    }
-    tt_connection_send(&guest->connection, reply, shown ? shown->data : NULL,
+    if (request.type == TT_KVS_PUT && !found)
+        reply = insert(server, client, key, request.body + sizeof key, bytes);
+    if (request.type == TT_KVS_DROP && found && found->owner == client)
+        erase(server, found);
+    tt_connection_send(&client->connection, reply, shown ? shown->data : NULL,
                        shown ? shown->bytes : 0, NULL, 0);
     return true;
 }
 
-/* Returns whether the guest stays. */
-static bool serve_guest(tt_store_server_t *server, guest_t *guest, const tt_poll_t *set)
+/* Returns whether the client stays. */
+static bool serve_client(tt_kvs_server_t *server, client_t *client, const tt_poll_t *set)
 {
-    tt_connection_t *connection = &guest->connection;
+    tt_connection_t *connection = &client->connection;
     tt_frame_t request;
 
     tt_connection_serve(connection, set);
     while (tt_connection_receive(connection, &request))
-        if (!answer(server, guest, request) ||
+        if (!answer(server, client, request) ||
             connection->out.end - connection->out.start > MAX_UNREAD_BYTES)
             return false;
     tt_connection_flush(connection);
     return !tt_connection_has_ended(connection);
 }
 
-static void dismiss(tt_store_server_t *server, guest_t **link)
+static void remove_client(tt_kvs_server_t *server, client_t **link)
 {
-    guest_t *guest = *link;
+    client_t *client = *link;
 
-    *link = guest->next;
-    while (guest->records)
-        erase(server, &guest->records);
-    tt_connection_close(&guest->connection);
-    free(guest);
+    *link = client->next;
+    for (record_t *record = LIST_FIRST(&client->records), *next; record; record = next) {
+        next = LIST_NEXT(record, link);
+        erase(server, record);
+    }
+    tt_connection_close(&client->connection);
+    free(client);
 }
 
 /* A machine that loses power closes no socket. This ends its entries after half a minute. */
@@ -143,31 +128,31 @@ static void probe_when_silent(int fd)
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPCNT, &(int){4}, sizeof(int));
 }
 
-static void admit_guests(tt_store_server_t *server)
+static void accept_clients(tt_kvs_server_t *server)
 {
     tt_connection_t connection;
 
     while (tt_acceptor_take(&server->acceptor, &connection)) {
-        guest_t *guest = malloc(sizeof *guest);
+        client_t *client = malloc(sizeof *client);
 
-        if (!guest) {
+        if (!client) {
             tt_connection_close(&connection);
             continue;
         }
         probe_when_silent(connection.fd);
-        *guest = (guest_t){server->guests, connection, NULL};
-        server->guests = guest;
+        *client = (client_t){.next = server->clients, .connection = connection};
+        server->clients = client;
     }
 }
 
 /* Returns false once it is told to stop. */
-static bool serve_round(tt_store_server_t *server, tt_poll_t *set)
+static bool serve_round(tt_kvs_server_t *server, tt_poll_t *set)
 {
     int stop_slot = tt_poll_add(set, server->stop, POLLIN);
 
     tt_acceptor_watch(&server->acceptor, set);
-    for (guest_t *guest = server->guests; guest; guest = guest->next)
-        tt_connection_watch(&guest->connection, set);
+    for (client_t *client = server->clients; client; client = client->next)
+        tt_connection_watch(&client->connection, set);
     tt_poll_wait(set, server->acceptor.waiting_count ? TT_LONGEST_SLEEP : INFINITY);
     if (tt_poll_is_ready(set, stop_slot))
         return false;
@@ -180,12 +165,12 @@ static bool serve_round(tt_store_server_t *server, tt_poll_t *set)
         nanosleep(&pause, NULL);
         set->out_of_memory = false;
     }
-    admit_guests(server);
-    for (guest_t **link = &server->guests; *link;) {
-        if (serve_guest(server, *link, set))
+    accept_clients(server);
+    for (client_t **link = &server->clients; *link;) {
+        if (serve_client(server, *link, set))
             link = &(*link)->next;
         else
-            dismiss(server, link);
+            remove_client(server, link);
     }
     return true;
 }
@@ -200,16 +185,16 @@ static void *serve(void *server)
     return NULL;
 }
 
-static void free_server(tt_store_server_t *server)
+static void free_server(tt_kvs_server_t *server)
 {
     tt_acceptor_close(&server->acceptor);
-    while (server->guests)
-        dismiss(server, &server->guests);
+    while (server->clients)
+        remove_client(server, &server->clients);
     tt_close(&server->stop);
     free(server);
 }
 
-static tutti_status_t begin_serving(tt_store_server_t *server, const char *address,
+static tutti_status_t begin_serving(tt_kvs_server_t *server, const char *address,
                                     const tt_ip_list_t *ips, int port)
 {
     bool usable = true;
@@ -225,10 +210,10 @@ static tutti_status_t begin_serving(tt_store_server_t *server, const char *addre
     return tt_thread_start(&server->thread, "tutti-registry", serve, server);
 }
 
-tutti_status_t tt_store_server_start(const char *address, const tt_ip_list_t *ips, int port,
-                                     const tt_auth_t *auth, tt_store_server_t **server)
+tutti_status_t tt_kvs_server_start(const char *address, const tt_ip_list_t *ips, int port,
+                                   const tt_auth_t *auth, tt_kvs_server_t **server)
 {
-    tt_store_server_t *made = calloc(1, sizeof *made);
+    tt_kvs_server_t *made = calloc(1, sizeof *made);
 
     if (!made)
         return tt_no_memory("a registry's server");
@@ -243,7 +228,7 @@ tutti_status_t tt_store_server_start(const char *address, const tt_ip_list_t *ip
     return status;
 }
 
-void tt_store_server_stop(tt_store_server_t *server)
+void tt_kvs_server_stop(tt_kvs_server_t *server)
 {
     if (!server)
         return;

@@ -1,4 +1,4 @@
-#include "layers/plan.h"
+#include "layers/rank_table.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -45,8 +45,8 @@ static tutti_status_t check_distinct(const char **ids, int size, const char *dri
     return TUTTI_OK;
 }
 
-static tutti_status_t write_plan(tt_members_t members, int size, double timeout, const char **ids,
-                                 tt_entry_t *entry)
+static tutti_status_t write_table(tt_members_t members, int size, double timeout, const char **ids,
+                                  tt_kvs_entry_t *entry)
 {
     size_t bytes = 0;
     uint64_t serial;
@@ -54,20 +54,20 @@ static tutti_status_t write_plan(tt_members_t members, int size, double timeout,
     TT_TRY(order_by_rank(members, size, ids, &bytes));
     TT_TRY(tt_random(&serial, sizeof serial));
 
-    tt_group_plan_t *plan = malloc(sizeof *plan + bytes);
-    if (!plan)
+    tt_rank_table_t *table = malloc(sizeof *table + bytes);
+    if (!table)
         return tt_no_memory("a group's members");
-    *plan = (tt_group_plan_t){serial | 1, timeout, size};
+    *table = (tt_rank_table_t){serial | 1, timeout, size};
 
-    char *end = plan->ids;
+    char *end = table->ids;
     for (int r = 0; r < size; r++)
         end = stpcpy(end, ids[r]) + 1;
-    *entry = (tt_entry_t){plan, sizeof *plan + bytes};
+    *entry = (tt_kvs_entry_t){table, sizeof *table + bytes};
     return TUTTI_OK;
 }
 
-tutti_status_t tt_group_plan_make(tt_members_t members, int size, double timeout,
-                                  const char *driver, tt_entry_t *plan)
+tutti_status_t tt_rank_table_make(tt_members_t members, int size, double timeout,
+                                  const char *driver, tt_kvs_entry_t *table)
 {
     if (members.id_count != (size_t)size || members.rank_count != (size_t)size)
         return tt_fail(TUTTI_ERR_INVALID,
@@ -80,19 +80,19 @@ tutti_status_t tt_group_plan_make(tt_members_t members, int size, double timeout
     if (!ids)
         return tt_no_memory("a group's members");
 
-    tutti_status_t status = write_plan(members, size, timeout, ids, plan);
+    tutti_status_t status = write_table(members, size, timeout, ids, table);
     if (status == TUTTI_OK)
         status = check_distinct(ids, size, driver);
     free(ids);
     return status;
 }
 
-int tt_group_plan_rank(tt_entry_t plan, const char *id)
+int tt_rank_table_find(tt_kvs_entry_t table, const char *id)
 {
-    const tt_group_plan_t *head = plan.data;
-    const char *end = (const char *)plan.data + plan.bytes;
+    const tt_rank_table_t *head = table.data;
+    const char *end = (const char *)table.data + table.bytes;
 
-    if (plan.bytes <= sizeof *head || end[-1] != '\0')
+    if (table.bytes <= sizeof *head || end[-1] != '\0')
         return -1;
 
     const char *next = head->ids;

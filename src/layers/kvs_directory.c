@@ -1,5 +1,6 @@
-/* One file an entry. Its owner holds two locks on it, which the system drops if the owner dies: one
- * from the start, and one once the content is complete. A file without them means nothing. */
+/* A store with one file for each entry. The owner holds two locks on the file: one from the start,
+ * and one once the content is complete. The system drops both if the owner dies, so a file without
+ * them is ignored. */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -11,21 +12,21 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "layers/store.h"
+#include "layers/common.h"
+#include "layers/kvs.h"
 #include "net/descriptor.h"
 #include "util/parse.h"
 
 enum { OWNED_BYTE, COMPLETE_BYTE };
 
-typedef struct held {
-    struct held *next;
-    tt_key_t key;
+typedef struct {
+    tt_kvs_key_t key; /* first, as the key in the tree */
     int file;
 } held_t;
 
 typedef struct {
-    tt_store_t store;
-    held_t *held;
+    tt_kvs_t kvs;
+    void *held;          /* a tree of this handle's entries */
     char path[PATH_MAX]; /* absolute, in case the program changes directory */
 } directory_t;
 
@@ -35,16 +36,16 @@ typedef struct {
 
 #define STEM "tutti-%016" PRIx64 "."
 
-static name_t name_of(const directory_t *directory, tt_key_t key)
+static name_t name_of(const directory_t *directory, tt_kvs_key_t key)
 {
     name_t name;
 
     snprintf(name.text, sizeof name.text, "%s/" STEM "%" PRId64, directory->path, key.group,
-             key.slot);
+             key.item);
     return name;
 }
 
-static tutti_status_t failed(const directory_t *directory, const char *verb, tt_key_t key)
+static tutti_status_t failed(const directory_t *directory, const char *verb, tt_kvs_key_t key)
 {
     return tt_fail_errno("cannot %s the registry's file %s", verb, name_of(directory, key).text);
 }
@@ -61,9 +62,10 @@ static bool take_lock(int file, int byte)
     return fcntl(file, F_OFD_SETLK, &lock) == 0;
 }
 
-/* *file is -1 if it is missing. An entry holds a job's secret, so another user's file is refused.
- */
-static tutti_status_t open_entry(const directory_t *directory, tt_key_t key, int flags, int *file)
+/* Sets *file to -1 if it is missing. An entry may hold a job's secret, so another user's file is
+ * refused. */
+static tutti_status_t open_entry(const directory_t *directory, tt_kvs_key_t key, int flags,
+                                 int *file)
 {
     struct stat facts;
 
@@ -79,7 +81,7 @@ static tutti_status_t open_entry(const directory_t *directory, tt_key_t key, int
 
 /* Leaves *file owned and empty, or -1 if the key is taken. A dead owner's file is replaced rather
  * than rewritten, since someone may still be reading it. */
-static tutti_status_t own_file(const directory_t *directory, tt_key_t key, int *file)
+static tutti_status_t own_file(const directory_t *directory, tt_kvs_key_t key, int *file)
 {
     name_t name = name_of(directory, key);
 
@@ -104,7 +106,7 @@ static tutti_status_t own_file(const directory_t *directory, tt_key_t key, int *
     }
 }
 
-static void give_up(const directory_t *directory, tt_key_t key, int file)
+static void give_up(const directory_t *directory, tt_kvs_key_t key, int file)
 {
     unlink(name_of(directory, key).text);
     tt_close(&file);
@@ -118,10 +120,10 @@ static bool write_all(int file, const char *data, size_t bytes)
     return true;
 }
 
-static tutti_status_t put(tt_store_t *store, tt_key_t key, const void *data, size_t bytes,
+static tutti_status_t put(tt_kvs_t *kvs, tt_kvs_key_t key, const void *data, size_t bytes,
                           bool *taken)
 {
-    directory_t *directory = (directory_t *)store;
+    directory_t *directory = (directory_t *)kvs;
     int file;
 
     TT_TRY(own_file(directory, key, &file));
@@ -130,36 +132,37 @@ static tutti_status_t put(tt_store_t *store, tt_key_t key, const void *data, siz
         return TUTTI_OK;
 
     held_t *held = malloc(sizeof *held);
-    if (held && write_all(file, data, bytes) && fdatasync(file) == 0 &&
-        take_lock(file, COMPLETE_BYTE)) {
-        *held = (held_t){directory->held, key, file};
-        directory->held = held;
-        return TUTTI_OK;
-    }
+    tutti_status_t status = TUTTI_OK;
 
-    tutti_status_t status =
-        held ? failed(directory, "write", key) : tt_no_memory("a registry entry");
-    give_up(directory, key, file);
-    free(held);
+    if (held)
+        *held = (held_t){key, file};
+    if (!write_all(file, data, bytes) || fdatasync(file) != 0 || !take_lock(file, COMPLETE_BYTE))
+        status = failed(directory, "write", key);
+    else if (!held || !tsearch(held, &directory->held, tt_kvs_compare_keys))
+        status = tt_no_memory("a registry entry");
+    if (status != TUTTI_OK) {
+        give_up(directory, key, file);
+        free(held);
+    }
     return status;
 }
 
-static tutti_status_t read_if_live(const directory_t *directory, tt_key_t key, int file,
-                                   tt_entry_t *entry)
+static tutti_status_t read_if_live(const directory_t *directory, tt_kvs_key_t key, int file,
+                                   tt_kvs_entry_t *entry)
 {
     struct flock lock = lock_on(COMPLETE_BYTE);
     struct stat facts;
 
     if (fcntl(file, F_OFD_GETLK, &lock) != 0 || fstat(file, &facts) != 0)
         return failed(directory, "examine", key);
-    if (lock.l_type == F_UNLCK || facts.st_size == 0 || facts.st_size > TT_MAX_ENTRY_BYTES)
+    if (lock.l_type == F_UNLCK || facts.st_size == 0 || facts.st_size > TT_KVS_MAX_ENTRY_BYTES)
         return TUTTI_OK;
 
     void *data = malloc((size_t)facts.st_size);
     if (!data)
         return tt_no_memory("a registry entry");
     if (pread(file, data, (size_t)facts.st_size, 0) == facts.st_size) {
-        *entry = (tt_entry_t){data, (size_t)facts.st_size};
+        *entry = (tt_kvs_entry_t){data, (size_t)facts.st_size};
         return TUTTI_OK;
     }
 
@@ -168,7 +171,7 @@ static tutti_status_t read_if_live(const directory_t *directory, tt_key_t key, i
     return status;
 }
 
-static tutti_status_t get_one(const directory_t *directory, tt_key_t key, tt_entry_t *entry)
+static tutti_status_t get_one(const directory_t *directory, tt_kvs_key_t key, tt_kvs_entry_t *entry)
 {
     int file;
 
@@ -181,7 +184,8 @@ static tutti_status_t get_one(const directory_t *directory, tt_key_t key, tt_ent
     return status;
 }
 
-static tutti_status_t get_any_rank(const directory_t *directory, tt_key_t key, tt_entry_t *entry)
+static tutti_status_t get_any_rank(const directory_t *directory, tt_kvs_key_t key,
+                                   tt_kvs_entry_t *entry)
 {
     struct dirent **files;
     char stem[32];
@@ -195,46 +199,41 @@ static tutti_status_t get_any_rank(const directory_t *directory, tt_key_t key, t
     for (int i = 0; i < count; i++) {
         if (status == TUTTI_OK && !entry->data && strncmp(files[i]->d_name, stem, length) == 0 &&
             tt_parse_int(files[i]->d_name + length, 0, TUTTI_MAX_RANKS, &rank))
-            status = get_one(directory, (tt_key_t){key.group, rank}, entry);
+            status = get_one(directory, (tt_kvs_key_t){key.group, rank}, entry);
         free(files[i]);
     }
     free(files);
     return status;
 }
 
-static tutti_status_t get(tt_store_t *store, tt_key_t key, tt_entry_t *entry)
+static tutti_status_t get(tt_kvs_t *kvs, tt_kvs_key_t key, tt_kvs_entry_t *entry)
 {
-    *entry = (tt_entry_t){NULL, 0};
-    return (key.slot == TT_SLOT_ANY_RANK ? get_any_rank : get_one)((directory_t *)store, key,
-                                                                   entry);
+    *entry = (tt_kvs_entry_t){NULL, 0};
+    return (key.item == TT_ITEM_ANY_RANK ? get_any_rank : get_one)((directory_t *)kvs, key, entry);
 }
 
-static void drop(tt_store_t *store, tt_key_t key)
+static void drop(tt_kvs_t *kvs, tt_kvs_key_t key)
 {
-    directory_t *directory = (directory_t *)store;
-    held_t **link = &directory->held;
+    directory_t *directory = (directory_t *)kvs;
+    held_t *held = tt_tree_find(&key, &directory->held, tt_kvs_compare_keys);
 
-    while (*link && !tt_key_matches((*link)->key, key))
-        link = &(*link)->next;
-    if (!*link)
+    if (!held)
         return;
-
-    held_t *held = *link;
-    *link = held->next;
+    tdelete(held, &directory->held, tt_kvs_compare_keys);
     give_up(directory, key, held->file);
     free(held);
 }
 
-static void close_directory(tt_store_t *store)
+static void close_directory(tt_kvs_t *kvs)
 {
-    directory_t *directory = (directory_t *)store;
+    directory_t *directory = (directory_t *)kvs;
 
-    while (directory->held)
-        drop(store, directory->held->key);
+    for (const held_t *held; (held = tt_tree_any(directory->held));)
+        drop(kvs, held->key);
     free(directory);
 }
 
-tutti_status_t tt_directory_store_open(const char *path, tt_store_t **store)
+tutti_status_t tt_kvs_open_directory(const char *path, tt_kvs_t **kvs)
 {
     if (mkdir(path, 0700) != 0 && errno != EEXIST)
         return tt_fail_errno("cannot make the registry's directory %s", path);
@@ -246,8 +245,8 @@ tutti_status_t tt_directory_store_open(const char *path, tt_store_t **store)
         return tt_no_memory("a registry");
     if (realpath(path, directory->path) && stat(directory->path, &facts) == 0) {
         if (S_ISDIR(facts.st_mode)) {
-            directory->store = (tt_store_t){put, get, drop, close_directory};
-            *store = &directory->store;
+            directory->kvs = (tt_kvs_t){put, get, drop, close_directory};
+            *kvs = &directory->kvs;
             return TUTTI_OK;
         }
         errno = ENOTDIR;

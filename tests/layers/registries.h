@@ -1,6 +1,6 @@
 /* Registries for the tests of named groups. */
-#ifndef TEST_LAYERS_PLACES_H
-#define TEST_LAYERS_PLACES_H
+#ifndef TEST_LAYERS_REGISTRIES_H
+#define TEST_LAYERS_REGISTRIES_H
 
 #include <netinet/in.h>
 #include <stdio.h>
@@ -14,13 +14,13 @@
 #define REGISTRY(...)                                                                              \
     (&(tutti_registry_params_t){.struct_size = sizeof(tutti_registry_params_t), __VA_ARGS__})
 
-typedef enum { IN_DIRECTORY, AT_ADDRESS, PLACE_KINDS } place_kind_t;
+typedef enum { IN_DIRECTORY, AT_ADDRESS, SITE_KINDS } site_kind_t;
 
 /* In shared memory. `step` orders what the ranks do. */
 typedef struct {
     char address[1024];
     _Atomic int step;
-} place_t;
+} site_t;
 
 /* The socket stays bound and never listens, so that no other program is given the port. */
 static inline int reserve_port(void)
@@ -35,39 +35,40 @@ static inline int reserve_port(void)
     return ntohs(address.sin_port);
 }
 
-static inline place_t *new_place(place_kind_t kind)
+static inline site_t *new_site(site_kind_t kind)
 {
     static int directories;
-    place_t *place = shared_memory(sizeof *place);
+    site_t *site = shared_memory(sizeof *site);
 
     if (kind == AT_ADDRESS)
-        snprintf(place->address, sizeof place->address, "127.0.0.1:%d", reserve_port());
+        snprintf(site->address, sizeof site->address, "127.0.0.1:%d", reserve_port());
     else
-        snprintf(place->address, sizeof place->address, "%s/registry%d", scratch_directory(),
+        snprintf(site->address, sizeof site->address, "%s/registry%d", scratch_directory(),
                  directories++);
-    return place;
+    return site;
 }
 
-static inline tutti_registry_t *open_place(const place_t *place, bool host, const char *member_id)
+static inline tutti_registry_t *open_registry(const site_t *site, bool host, const char *member_id)
 {
     tutti_registry_t *registry;
 
     CHECK_OK(tutti_registry_open(
-        REGISTRY(.address = place->address, .host = host, .member_id = member_id), &registry));
+        REGISTRY(.address = site->address, .host = host, .member_id = member_id), &registry));
     return registry;
 }
 
 /* Ends step number `step` (from 1) of a job of `size` together with its other ranks. */
-static inline void finish_step(place_t *place, int step, int size)
+static inline void finish_step(site_t *site, int step, int size)
 {
-    place->step++;
-    await_counter(&place->step, step * size);
+    site->step++;
+    await_counter(&site->step, step * size);
 }
 
-static inline void run_in_both_places(job_t job, void (*body)(const tutti_comm_params_t *, void *))
+static inline void run_with_both_registries(job_t job,
+                                            void (*body)(const tutti_comm_params_t *, void *))
 {
-    for (place_kind_t kind = IN_DIRECTORY; kind < PLACE_KINDS; kind++) {
-        job.argument = new_place(kind);
+    for (site_kind_t kind = IN_DIRECTORY; kind < SITE_KINDS; kind++) {
+        job.argument = new_site(kind);
         run_ranks(job, body);
     }
 }
