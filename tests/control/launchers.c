@@ -100,6 +100,8 @@ static void play_launcher(const tutti_comm_params_t *params, void *argument)
     snprintf(text, sizeof text, "%d", 2 * getppid() + params->rank % 2);
     setenv(names[1], text, 1);
     bootstrap_twice(3);
+    if (getenv("PMIX_NAMESPACE"))
+        _exit(EXIT_SUCCESS); /* before the leak check: a failed PMIx_Init leaks */
 }
 
 static void jobs_find_their_own_root_address(void)
