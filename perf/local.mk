@@ -3,16 +3,25 @@ libperf_la_SOURCES = \
 	perf/common/basics.c perf/common/basics.h \
 	perf/common/call.c perf/common/call.h \
 	perf/common/check.c perf/common/check.h \
+	perf/common/fields.c perf/common/fields.h \
 	perf/common/interleave.c perf/common/interleave.h \
 	perf/common/operations.c \
-	perf/common/pattern.c perf/common/pattern.h
+	perf/common/pattern.c perf/common/pattern.h \
+	perf/common/process.c perf/common/process.h
 
 # All of tutti-perf, so that a test can link it with a faulty library.
 libsweep_la_SOURCES = \
+	perf/links/findings.c \
+	perf/links/heat_map.c \
+	perf/links/links.c perf/links/links.h \
+	perf/links/pairing.c \
+	perf/links/report.c \
 	perf/sweep/flags.c perf/sweep/flags.h \
 	perf/sweep/hccl.c \
+	perf/sweep/job.c perf/sweep/job.h \
 	perf/sweep/main.c \
 	perf/sweep/measure.c \
+	perf/sweep/nccl_table.c \
 	perf/sweep/options.c perf/sweep/options.h \
 	perf/sweep/records.c \
 	perf/sweep/report.c perf/sweep/report.h \

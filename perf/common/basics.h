@@ -8,7 +8,7 @@
 #include <tutti.h>
 
 #define PERF_PRINTF(format_at, values_at) __attribute__((format(printf, format_at, values_at)))
-#define PERF_COUNT(array) (sizeof(array) / sizeof *(array))
+#define PERF_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define PERF_KIB ((size_t)1024)
 #define PERF_MIB (1024 * PERF_KIB)
 #define PERF_CACHE_LINE 64

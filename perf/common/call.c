@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 static char *allocate_buffer(tutti_comm_t *owner, size_t bytes)
 {
@@ -111,6 +113,7 @@ void perf_call_prepare(perf_call_t *call, const perf_buffers_t *buffers, size_t 
     call->start = call->operation->start;
     call->barrier = perf_find_operation("barrier")->start;
     call->input = NULL;
+    call->fresh = NULL;
     lay_out_blocks(call);
     place_buffers(call, buffers);
 }
@@ -122,6 +125,26 @@ void perf_call_release(perf_call_t *call)
     free(call->destinations);
     free(call->send_blocks);
     free(call->input);
+    if (call->fresh)
+        munmap(call->fresh, call->fresh_bytes);
+}
+
+void perf_call_renew(perf_call_t *call)
+{
+    size_t page = sysconf(_SC_PAGESIZE);
+    size_t elements = MAX(call->send_count, call->recv_count);
+    size_t half = roundup(elements * tutti_type_size(call->type) + page, page);
+    char *fresh = mmap(NULL, 2 * half, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (fresh == MAP_FAILED)
+        perf_exit(PERF_EXIT_FAILED, "out of memory for two buffers of %zu bytes", half);
+    if (call->fresh)
+        munmap(call->fresh, call->fresh_bytes);
+    call->fresh = fresh;
+    call->fresh_bytes = 2 * half;
+    call->offset %= page;
+    free(call->send_blocks);
+    place_buffers(call, &(perf_buffers_t){.send = fresh, .recv = fresh + half});
 }
 
 tutti_status_t perf_call_algorithm(const perf_call_t *call, const char **algorithm)

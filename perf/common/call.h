@@ -105,10 +105,15 @@ struct perf_call {
     size_t recv_count;
     tutti_window_t *window;
     char *input; /* one period of this rank's input */
+    char *fresh; /* the mapping that perf_call_renew made, or NULL */
+    size_t fresh_bytes;
 };
 
 void perf_call_prepare(perf_call_t *call, const perf_buffers_t *buffers, size_t bytes);
 void perf_call_release(perf_call_t *call);
+
+/* Moves the call to newly mapped pages, which nothing has registered yet. */
+void perf_call_renew(perf_call_t *call);
 
 /* The elements of block `block` as rank `rank` holds it. */
 size_t perf_block_count(const perf_call_t *call, int rank, int block);

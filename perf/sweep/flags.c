@@ -171,7 +171,8 @@ static void take_question(const perf_flag_t *flag, const char *text, void *field
 
 const perf_flag_t perf_flags[] = {
     {'b', "minbytes", "SIZE", INTO(bytes, min_bytes, 0, 0), "first size (8)"},
-    {'e', "maxbytes", "SIZE", INTO(bytes, max_bytes, 0, 0), "last size (128M)"},
+    {'e', "maxbytes", "SIZE", INTO(bytes, max_bytes, 0, 0),
+     "last size (128M); links: the size (4M)"},
     {'f', "stepfactor", "N", INTO(number, step_factor, 1, INT_MAX), "multiply sizes by N (2)"},
     {'i', "stepbytes", "SIZE", INTO(bytes, step_bytes, 1, 0), "add SIZE instead"},
     {'d', "datatype", "TYPE", INTO(type, type, 0, 0), "int8 ... float64, or all (float32)"},
@@ -194,13 +195,21 @@ const perf_flag_t perf_flags[] = {
     {'S', "report_timestamps", "0|1", INTO(choice, timestamps, 0, 0), "add the time of day (0)"},
     {'M', "memory", "0|1", INTO(choice, memory, 0, 0), "report peak resident memory (0)"},
     {'J', "output_file", "FILE", INTO(path, json_path, 0, 0), "also write JSON to FILE"},
-    {0, "format", "table|csv|json", INTO(choice, format, 0, 0), "of standard output (table)"},
+    {0, "format", "table|csv|json|nccl-tests", INTO(choice, format, 0, 0),
+     "of standard output (table)"},
     {0, "percentiles", NULL, INTO(switch, percentiles, 1, 0), "add p50 and p99"},
     {0, "rewrite", NULL, INTO(switch, rewrite, 1, 0), "rewrite the input before each call"},
+    {0, "fresh", NULL, INTO(switch, fresh, 1, 0),
+     "new buffers for each call, to time registration"},
     {0, "osu", NULL, INTO(switch, pacing, PERF_BARRIER_UNTIMED, 0),
      "an untimed barrier between calls: -z 3"},
     {0, "tune", NULL, INTO(switch, tune, 1, 0), "try each algorithm, print TUTTI_ALGO"},
     {0, "api", "native|hccl", INTO(choice, api, 0, 0), "hccl: the orchestrated operators"},
+    {0, "pairs", "auto|hosts|ranks", INTO(choice, pairs, 0, 0),
+     "links: hosts, if there are several (auto)"},
+    {0, "sample", "N", INTO(number, sample, 1, TUTTI_MAX_RANKS),
+     "links: only N partners for each (all)"},
+    {0, "heat-map", "FILE", INTO(path, heat_map_path, 0, 0), "links: also draw an SVG picture"},
     {'h', "help", NULL, take_question, 0, 0, 0, "print this text"},
     {0, "version", NULL, take_question, 0, 0, 0, "print the version"},
     {'t', "nthreads", GPU(1, 1), ONE_RANK},
@@ -232,7 +241,9 @@ const char *perf_operation_names(void)
 void perf_print_help(void)
 {
     printf("Usage: tutti-run -n N tutti-perf OPERATION [FLAG]...\n"
-           "Time an operation over a range of sizes, and check its results.\n\n"
+           "   or: LAUNCHER tutti-perf links [FLAG]...\n"
+           "Time an operation over a range of sizes, and check its results.\n"
+           "Or measure all pairs of hosts or ranks, and name the slow ones.\n\n"
            "Operations:\n  %s\n\nFlags, with their defaults:\n",
            perf_operation_names());
     for (size_t i = 0; i < perf_flag_count; i++) {
@@ -241,7 +252,11 @@ void perf_print_help(void)
         char spelling[64];
 
         snprintf(spelling, sizeof spelling, "%s %s", flag->name, flag->value ? flag->value : "");
-        if (flag->take != take_gpu_flag)
-            printf("  %3s --%-23s%s\n", flag->letter ? letter : "", spelling, flag->help);
+        if (flag->take == take_gpu_flag)
+            continue;
+        printf("  %3s --%-23s", flag->letter ? letter : "", spelling);
+        if (strlen(spelling) >= 23)
+            printf("\n%31s", "");
+        puts(flag->help);
     }
 }

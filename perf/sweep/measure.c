@@ -12,7 +12,8 @@
 
 typedef struct {
     const perf_options_t *options;
-    const perf_call_t *calls;
+    tutti_comm_t *world;
+    perf_call_t *calls;
     tutti_request_t **requests;
 } loop_t;
 
@@ -57,22 +58,37 @@ static double time_iterations(const loop_t *loop, size_t iterations)
     return read_clock(loop) - begin;
 }
 
+/* What a program would do between two iterations. */
+static void prepare_iteration(const loop_t *loop)
+{
+    const perf_options_t *options = loop->options;
+
+    for (perf_call_t *call = loop->calls; call < loop->calls + options->in_flight; call++) {
+        if (options->fresh) {
+            perf_call_renew(call);
+            perf_fill(call, 0);
+        } else if (options->rewrite) {
+            perf_rewrite(call);
+        }
+    }
+    /* Without the barrier, one rank's page faults would count as another's wait. */
+    if (options->fresh || options->pacing == PERF_BARRIER_UNTIMED)
+        perf_must(loop->calls->barrier(loop->calls, NULL));
+}
+
 /* This rank's time for all the iterations. `samples`, if not NULL, gets each one's. */
 static double run(const loop_t *loop, size_t iterations, double *samples)
 {
     const perf_options_t *options = loop->options;
     double total = 0;
 
-    perf_must(loop->calls->barrier(loop->calls, NULL));
-    if (!samples && !options->rewrite && options->pacing != PERF_BARRIER_UNTIMED)
+    perf_must(tutti_barrier(loop->world, NULL));
+    if (!samples && !options->rewrite && !options->fresh && options->pacing != PERF_BARRIER_UNTIMED)
         return time_iterations(loop, iterations);
     for (size_t i = 0; i < iterations; i++) {
         double seconds;
 
-        for (int j = 0; options->rewrite && j < options->in_flight; j++)
-            perf_rewrite(&loop->calls[j]);
-        if (options->pacing == PERF_BARRIER_UNTIMED)
-            perf_must(loop->calls->barrier(loop->calls, NULL));
+        prepare_iteration(loop);
         seconds = time_iterations(loop, 1);
         total += seconds;
         if (samples)
@@ -86,7 +102,7 @@ static double probe(const loop_t *loop, size_t iterations)
     double begin = perf_now();
 
     run(loop, iterations, NULL);
-    return perf_allreduce(loop->calls->comm, perf_now() - begin, TUTTI_MAX);
+    return perf_allreduce(loop->world, perf_now() - begin, TUTTI_MAX);
 }
 
 static size_t choose_iterations(const loop_t *loop, size_t fewest)
@@ -105,14 +121,15 @@ static size_t choose_iterations(const loop_t *loop, size_t fewest)
     }
 }
 
-static double across_ranks(const perf_call_t *call, int average, double seconds)
+static double across_ranks(tutti_comm_t *world, int average, double seconds)
 {
     static const tutti_op_t ops[] = {[PERF_OF_RANK_0] = TUTTI_SUM,
                                      [PERF_OF_MEAN] = TUTTI_AVG,
                                      [PERF_OF_MIN] = TUTTI_MIN,
                                      [PERF_OF_MAX] = TUTTI_MAX};
 
-    return perf_allreduce(call->comm, average == PERF_OF_RANK_0 && call->rank != 0 ? 0 : seconds,
+    return perf_allreduce(world,
+                          average == PERF_OF_RANK_0 && tutti_comm_rank(world) != 0 ? 0 : seconds,
                           ops[average]);
 }
 
@@ -134,18 +151,24 @@ static void summarize(perf_result_t *result, double *samples, size_t count, doub
     result->single.max = samples[count - 1];
 }
 
-static int64_t count_wrong(const perf_options_t *options, perf_call_t *calls)
+static int64_t count_wrong(const loop_t *loop)
 {
+    const perf_options_t *options = loop->options;
     uint64_t wrong = 0;
 
+    if (!options->checks)
+        return -1;
     for (int i = 0; i < options->checks; i++)
-        wrong += perf_check(&calls[i % options->in_flight], 1U + i);
-    return options->checks ? (int64_t)wrong : -1;
+        wrong += perf_check(&loop->calls[i % options->in_flight], 1U + i);
+    /* Each rank has its group's count. */
+    return (int64_t)perf_allreduce(loop->world, loop->calls->rank == 0 ? (double)wrong : 0,
+                                   TUTTI_SUM);
 }
 
-perf_result_t perf_measure(const perf_options_t *options, perf_call_t *calls)
+perf_result_t perf_measure(const perf_options_t *options, const perf_job_t *job, perf_call_t *calls)
 {
-    loop_t loop = {options, calls, perf_allocate(options->in_flight, sizeof(tutti_request_t *))};
+    loop_t loop = {options, job->world, calls,
+                   perf_allocate(options->in_flight, sizeof(tutti_request_t *))};
     bool sampled = options->percentiles || options->spread;
     double share = (perf_has(calls->operation, PERF_ROUND_TRIP) ? 0.5 : 1.0) / options->in_flight;
 
@@ -157,14 +180,15 @@ perf_result_t perf_measure(const perf_options_t *options, perf_call_t *calls)
         choose_iterations(&loop, sampled ? FEWEST_FOR_PERCENTILES : FEWEST_ITERATIONS);
     double *samples = sampled ? perf_allocate(iterations, sizeof *samples) : NULL;
     double seconds = run(&loop, iterations, samples) * share / (double)iterations;
-    perf_result_t result = perf_describe(calls, across_ranks(calls, options->average, seconds));
+    perf_result_t result =
+        perf_describe(calls, across_ranks(job->world, options->average, seconds));
 
     if (samples) {
-        perf_must(tutti_allreduce(calls->comm, samples, samples, iterations, TUTTI_FLOAT64,
+        perf_must(tutti_allreduce(job->world, samples, samples, iterations, TUTTI_FLOAT64,
                                   TUTTI_MAX, NULL));
         summarize(&result, samples + options->skipped, iterations - options->skipped, share * 1e6);
     }
-    result.wrong = count_wrong(options, calls);
+    result.wrong = count_wrong(&loop);
     free(samples);
     free(loop.requests);
     return result;

@@ -6,13 +6,14 @@
 
 #define PERF_EVERY (-1)
 
-enum { PERF_TABLE, PERF_CSV, PERF_JSON };
+enum { PERF_TABLE, PERF_CSV, PERF_JSON, PERF_NCCL_TESTS };
+enum { PERF_PAIR_AUTO, PERF_PAIR_HOSTS, PERF_PAIR_RANKS };
 enum { PERF_API_NATIVE, PERF_API_HCCL };
 enum { PERF_OF_RANK_0, PERF_OF_MEAN, PERF_OF_MIN, PERF_OF_MAX };
 enum { PERF_BACK_TO_BACK, PERF_BARRIER_TIMED, PERF_ONE_BY_ONE, PERF_BARRIER_UNTIMED };
 
 typedef struct {
-    const perf_operation_t *operation;
+    const perf_operation_t *operation; /* NULL for links */
     size_t min_bytes;
     size_t max_bytes;
     size_t step_bytes;
@@ -36,11 +37,15 @@ typedef struct {
     int memory;
     int percentiles;
     int rewrite;
+    int fresh;
     int tune;
     int api;
     int format;
     double timeout;
     const char *json_path;
+    int pairs; /* this and the next two are for links */
+    int sample;
+    const char *heat_map_path;
 } perf_options_t;
 
 /* Exits after --help, --version or a mistake. */

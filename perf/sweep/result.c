@@ -1,10 +1,7 @@
 #include "perf/sweep/result.h"
 
-#include <stdio.h>
-
 static tutti_link_t link_to(const perf_call_t *call, int peer)
 {
-    tutti_peer_info_t info = {.struct_size = sizeof info};
     void *address = NULL;
 
     if (call->window) {
@@ -13,24 +10,18 @@ static tutti_link_t link_to(const perf_call_t *call, int peer)
     }
     if (call->operation->collective == PERF_NO_COLLECTIVE)
         return TUTTI_LINK_TAG;
-    perf_must(tutti_comm_peer_info(call->comm, peer, &info));
-    return info.link;
+    return perf_peer_info(call->comm, peer).link;
 }
 
-static void name_links(const perf_call_t *call, char *text, size_t capacity)
+static void name_links(const perf_call_t *call, char *names)
 {
     uint32_t links = 0;
-    int length = 0;
 
     for (int peer = 0; peer < call->size; peer++)
         if (peer != call->rank)
             links |= 1U << link_to(call, peer);
     perf_must(tutti_allreduce(call->comm, &links, &links, 1, TUTTI_UINT32, TUTTI_BOR, NULL));
-    snprintf(text, capacity, "-");
-    for (int link = TUTTI_LINK_MAPPED; link >= 0; link--)
-        if (links & 1U << link)
-            length += snprintf(text + length, capacity - length, "%s%s", length ? "+" : "",
-                               tutti_link_name(link));
+    perf_name_links(links, names);
 }
 
 perf_result_t perf_describe(const perf_call_t *call, double seconds)
@@ -51,6 +42,6 @@ perf_result_t perf_describe(const perf_call_t *call, double seconds)
     result.bus_rate = result.algorithm_rate * perf_bus_factor(operation, call->size);
     if (call->start == operation->start)
         perf_must(perf_call_algorithm(call, &result.algorithm));
-    name_links(call, result.link, sizeof result.link);
+    name_links(call, result.link);
     return result;
 }

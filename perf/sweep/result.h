@@ -2,7 +2,8 @@
 #ifndef PERF_RESULT_H
 #define PERF_RESULT_H
 
-#include "perf/sweep/options.h"
+#include "perf/common/process.h"
+#include "perf/sweep/job.h"
 
 typedef struct {
     size_t bytes;
@@ -13,7 +14,7 @@ typedef struct {
     bool in_place;
     bool forced; /* the algorithm, by --tune */
     const char *algorithm;
-    char link[24];
+    char link[PERF_LINK_NAMES_BYTES];
     double microseconds;
     double algorithm_rate; /* GB/s */
     double bus_rate;
@@ -26,7 +27,8 @@ typedef struct {
 /* Collective. Everything but the figures of single iterations and `wrong`. */
 perf_result_t perf_describe(const perf_call_t *call, double seconds);
 
-/* Collective. Times and checks options->in_flight calls. */
-perf_result_t perf_measure(const perf_options_t *options, perf_call_t *calls);
+/* Collective over the job. Times and checks options->in_flight calls, in all groups at once. */
+perf_result_t perf_measure(const perf_options_t *options, const perf_job_t *job,
+                           perf_call_t *calls);
 
 #endif

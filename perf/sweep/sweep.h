@@ -12,8 +12,8 @@ tutti_status_t perf_comm_create(const perf_options_t *options, const char *setti
 size_t perf_stride(const perf_options_t *options);
 
 /* Collective. Both return the exit status. */
-int perf_sweep(const perf_options_t *options, tutti_comm_t *comm);
-int perf_tune(const perf_options_t *options, tutti_comm_t *comm);
+int perf_sweep(const perf_options_t *options, const perf_job_t *job);
+int perf_tune(const perf_options_t *options, const perf_job_t *job);
 
 /* The orchestrated operators of the HCCL-style layer. */
 typedef struct perf_hccl perf_hccl_t;

@@ -1,4 +1,4 @@
-/* nccl-tests' table. Tutti's own columns come after theirs, so that their parsers still work. */
+/* The default table: nccl-tests' columns, and then Tutti's own. */
 #include <inttypes.h>
 
 #include "perf/sweep/report.h"
@@ -37,13 +37,18 @@ void perf_table_begin(const perf_report_t *report, int hosts)
     const perf_options_t *options = report->options;
     int half_width = 34 + 37 * options->spread + 20 * options->percentiles;
 
-    fprintf(report->table, "# tutti-perf %s: %s, %d rank%s on %d host%s, %s buffers, input %s\n#\n",
+    fprintf(report->table, "# tutti-perf %s: %s, %d rank%s on %d host%s, %s buffers, input %s\n",
             tutti_version(), options->operation->name, report->ranks, report->ranks > 1 ? "s" : "",
             hosts, hosts > 1 ? "s" : "",
             options->api == PERF_API_HCCL ? "device"
             : options->registered         ? "tutti_mem_alloc"
+            : options->fresh              ? "fresh"
                                           : "ordinary",
-            options->rewrite ? "rewritten" : "unchanged");
+            options->rewrite || options->fresh ? "rewritten" : "unchanged");
+    if (report->job->group != report->job->world)
+        fprintf(report->table, "# That is rank 0's group; all %d ranks run their groups at once\n",
+                tutti_comm_size(report->job->world));
+    fputs("#\n", report->table);
     if (!options->tune)
         fprintf(report->table, "#%*s%*s\n", 54 + half_width / 2, "out-of-place", half_width - 2,
                 "in-place");
@@ -99,6 +104,7 @@ void perf_table_line(const perf_report_t *report, const perf_result_t *results, 
 
 void perf_table_end(const perf_report_t *report)
 {
+    const char *verdict = perf_bus_rate_verdict(report);
     FILE *out = report->table;
 
     if (report->options->checks || report->options->tune)
@@ -107,7 +113,8 @@ void perf_table_end(const perf_report_t *report)
     else
         fputs("# Out of bounds values : N/A\n", out);
     if (!report->tutti_algo)
-        fprintf(out, "# Avg bus bandwidth    : %g\n", perf_mean_bus_rate(report));
+        fprintf(out, "# Avg bus bandwidth    : %g%s%s\n", perf_mean_bus_rate(report),
+                *verdict ? " " : "", verdict);
     if (report->options->memory)
         fprintf(out, "# Peak resident memory : %.1f MiB\n", report->peak_mib);
     if (report->tutti_algo)

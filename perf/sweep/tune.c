@@ -148,19 +148,9 @@ static void add_rule(tuner_t *tuner, const char *range, const candidate_t *winne
                                tutti_collective_name(tuner->options->operation->collective), range,
                                winner->algorithm);
     free(earlier);
-}
-
-/* A setting's length is limited, so the library is asked whether it takes the rules. */
-static void check_rules(const tuner_t *tuner)
-{
-    char *setting = perf_format("TUTTI_ALGO=%s", tuner->rules);
-    tutti_comm_t *comm;
-
-    if (perf_comm_create(tuner->options, setting, &comm) != TUTTI_OK)
-        perf_exit(PERF_EXIT_FAILED, "the rules cannot be used, so tune fewer sizes: %s",
-                  tutti_last_error());
-    perf_must(tutti_comm_destroy(comm));
-    free(setting);
+    if (strlen(tuner->rules) >= TUTTI_MAX_SETTING_BYTES)
+        perf_exit(PERF_EXIT_FAILED, "the rules outgrow TUTTI_ALGO's %d bytes; tune fewer sizes",
+                  TUTTI_MAX_SETTING_BYTES - 1);
 }
 
 static void end_range(tuner_t *tuner, size_t high)
@@ -187,7 +177,7 @@ static void extend_ranges(tuner_t *tuner, size_t bytes)
     tuner->high = bytes;
 }
 
-int perf_tune(const perf_options_t *options, tutti_comm_t *comm)
+int perf_tune(const perf_options_t *options, const perf_job_t *job)
 {
     tutti_collective_t collective = options->operation->collective;
     bool takes_ranges = collective != TUTTI_ALLTOALLV && collective != TUTTI_BARRIER;
@@ -195,8 +185,8 @@ int perf_tune(const perf_options_t *options, tutti_comm_t *comm)
     size_t bytes = options->min_bytes;
     int status;
 
-    create_candidates(&tuner, comm);
-    tuner.report = perf_report_begin(options, comm);
+    create_candidates(&tuner, job->world);
+    tuner.report = perf_report_begin(options, job);
     do {
         size_t counted = time_candidates(&tuner, bytes);
 
@@ -208,9 +198,8 @@ int perf_tune(const perf_options_t *options, tutti_comm_t *comm)
     else
         add_rule(&tuner, "", fastest(&tuner, true));
     destroy_candidates(&tuner);
-    check_rules(&tuner);
     tuner.report.tutti_algo = tuner.rules;
-    status = perf_report_end(&tuner.report, comm);
+    status = perf_report_end(&tuner.report);
     free(tuner.rules);
     return status;
 }

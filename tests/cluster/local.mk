@@ -11,11 +11,13 @@ tests_cluster_verbs_memory_SOURCES = tests/cluster/verbs_memory.c tests/cluster/
 tests_cluster_verbs_memory_LDADD = $(CASES_LDADD)
 
 EXTRA_DIST += tests/cluster/check_cluster.sh tests/cluster/check_verbs.sh tests/cluster/guest.sh \
-	tests/cluster/guest_init.sh tests/cluster/hosts.sh tests/cluster/slurm.sh
+	tests/cluster/guest_init.sh tests/cluster/hosts.sh tests/cluster/slurm.sh \
+	tests/cluster/check_links.sh
 
 .PHONY: check-cluster check-verbs
-check-cluster: tests/cluster/rank
+check-cluster: tests/cluster/rank tutti-perf
 	$(srcdir)/tests/cluster/check_cluster.sh || [ $$? -eq 77 ]
+	$(srcdir)/tests/cluster/check_links.sh || [ $$? -eq 77 ]
 
 # NEWER_UCX=PREFIX runs the same programs a second time, on the UCX installed there.
 check-verbs: $(verbs_tests) tutti-info

@@ -12,6 +12,10 @@ WRAP(tutti_alltoall);
 WRAP(tutti_window_read);
 REAL(tutti_batch);
 WRAP(tutti_batch);
+REAL(tutti_broadcast);
+WRAP(tutti_broadcast);
+REAL(tutti_scan);
+WRAP(tutti_scan);
 
 /* One bit of the last element, on the last rank, in place only. */
 tutti_status_t faulty_tutti_reduce_scatter(tutti_comm_t *comm, const void *send, void *recv,
@@ -50,6 +54,31 @@ tutti_status_t faulty_tutti_batch(tutti_comm_t *comm, const tutti_message_t *mes
         shortened[i].count--;
     }
     return real_tutti_batch(comm, shortened, count, request);
+}
+
+/* One bit of a broadcast of 999 elements, from rank 1. */
+tutti_status_t faulty_tutti_broadcast(tutti_comm_t *comm, const void *send, void *recv,
+                                      size_t count, tutti_type_t type, int root,
+                                      tutti_request_t **request)
+{
+    tutti_status_t status = real_tutti_broadcast(comm, send, recv, count, type, root, request);
+
+    if (count == 999 && root == 1 && tutti_comm_rank(comm) == 0)
+        *(char *)recv ^= 1;
+    return status;
+}
+
+/* Refuses the buffers that the call before it had. */
+tutti_status_t faulty_tutti_scan(tutti_comm_t *comm, const void *send, void *recv, size_t count,
+                                 tutti_type_t type, tutti_op_t op, tutti_request_t **request)
+{
+    static const void *previous[2];
+    bool is_reused = send == previous[0] && recv == previous[1];
+
+    previous[0] = send;
+    previous[1] = recv;
+    return is_reused ? tutti_comm_refuse(comm, "the buffer is not fresh")
+                     : real_tutti_scan(comm, send, recv, count, type, op, request);
 }
 
 /* Nothing moves. */

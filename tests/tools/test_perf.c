@@ -114,11 +114,18 @@ static void every_way_of_timing_is_right(void)
 {
     static const char *const ways[] = {
         "allreduce -R 1 --rewrite -I 1 -S 1 -M 1 -a 3", "reduce_scatter -m 3 -c 3 -u 1 -C 1",
-        "allgather --osu -N 2 -a 0", "write -R 2 -m 2 -z 1 -u 3 -c 2"};
+        "allgather --osu -N 2 -a 0", "write -R 2 -m 2 -z 1 -u 3 -c 2",
+        "scatter_buffers --fresh -m 2 -u 5 -c 2"};
 
     for (size_t i = 0; i < TT_COUNT(ways); i++)
         EXPECT(shell(PERF(2) "%s -e 64K -f 64", ways[i]), 0, ALL_RIGHT);
     EXPECT(shell("tutti-perf scan -b 1K -e 1K"), 0, "1 rank on 1 host");
+}
+
+static void fresh_buffers_change_at_each_call(void)
+{
+    EXPECT(shell("faulty-perf scan -e 8 -n 4 -c 0"), 3, "the buffer is not fresh");
+    EXPECT(shell("faulty-perf scan -e 8 -n 4 -c 0 --fresh"), 0, "fresh buffers");
 }
 
 static void the_orchestrated_operators_are_right(void)
@@ -167,6 +174,8 @@ static void mistakes_are_explained(void)
         {"allreduce -g 8", "tutti-run -n"},
         {"allreduce -G 1", "no CUDA graphs"},
         {"allreduce --format xml", "table|csv|json"},
+        {"allreduce --fresh -R 1", "ordinary memory"},
+        {"read --fresh", "a window keeps its memory"},
         {"sendrecv --tune", "has no algorithms"},
         {"broadcast -r 1", "from 0 to 0"},
         {"pingpong", "even number"},
@@ -192,6 +201,6 @@ TEST_MAIN(TEST(every_operation_runs_and_is_right), TEST(every_type_and_reduction
           TEST(wrong_results_fail_the_run), TEST(patterns_are_exact_for_many_ranks),
           TEST(columns_are_those_of_nccl_tests), TEST(bus_factors_are_those_of_nccl_tests),
           TEST(csv_holds_consistent_figures), TEST(json_parses), TEST(every_way_of_timing_is_right),
-          TEST(the_orchestrated_operators_are_right), TEST(the_library_accepts_what_tuning_prints),
-          TEST(sizes_and_times_take_units), TEST(mistakes_are_explained),
-          TEST(the_manual_has_every_flag))
+          TEST(fresh_buffers_change_at_each_call), TEST(the_orchestrated_operators_are_right),
+          TEST(the_library_accepts_what_tuning_prints), TEST(sizes_and_times_take_units),
+          TEST(mistakes_are_explained), TEST(the_manual_has_every_flag))
