@@ -1,7 +1,11 @@
 // The methods that PyTorch calls.
 #pragma once
 
+#include <numeric>
+
 #include <torch/csrc/distributed/c10d/Backend.hpp>
+#include <torch/csrc/distributed/c10d/PrefixStore.hpp>
+#include <torch/version.h>
 
 #include "operations.hpp"
 #include "sparse.hpp"
@@ -10,11 +14,19 @@
 namespace tutti_torch
 {
 
+// The methods for options, splitting and shrinking changed in the releases before this one.
+#define TUTTI_TORCH_IS_2_13_OR_NEWER (TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 13)
+
 // PyTorch's lists have one entry for each device of a process.
 template <typename Entry> const Entry &only(const std::vector<Entry> &list)
 {
     TORCH_CHECK_VALUE(list.size() == 1, "a call takes one tensor a rank, not ", list.size());
     return list.front();
+}
+
+inline at::TensorList first_of(const std::vector<Tensors> &lists)
+{
+    return lists.empty() ? at::TensorList() : lists.front();
 }
 
 inline void check_paired(const Tensors &outputs, const Tensors &inputs)
@@ -30,8 +42,8 @@ public:
     using Lists = std::vector<Tensors>;
     using Type = c10d::OpType;
 
-    explicit Backend(const Meeting &meeting)
-        : c10d::Backend(meeting.rank, meeting.size), group_(Group::open(meeting))
+    explicit Backend(const GroupParams &params)
+        : c10d::Backend(params.rank, params.size), params_(params), group_(Group::open(params))
     {
         init();
     }
@@ -54,7 +66,7 @@ public:
     {
         if (tensors.size() == 1 && tensors[0].is_sparse())
             return allreduce_sparse(tensors, options);
-        return collective(Type::ALLREDUCE, "tutti:all_reduce", options, [&](Plan &plan) {
+        return collective(Type::ALLREDUCE, "tutti:all_reduce", tensors, options, [&](Plan &plan) {
             operations::all_reduce(plan, only(tensors), options.reduceOp);
         });
     }
@@ -66,21 +78,22 @@ public:
 
         sum_sparse(*this, tensors[0]);
         plan.results = tensors;
-        return launch(std::move(plan), Type::_ALLREDUCE_SPARSE, nullptr, options.timeout, true);
+        return launch(std::move(plan), Type::_ALLREDUCE_SPARSE, nullptr, {}, options.timeout, true);
     }
 
     Handle allreduce_coalesced(Tensors &tensors,
                                const c10d::AllreduceCoalescedOptions &options) override
     {
-        return collective(Type::ALLREDUCE_COALESCED, "tutti:all_reduce", options, [&](Plan &plan) {
-            for (const at::Tensor &tensor : tensors)
-                operations::all_reduce(plan, tensor, options.reduceOp);
-        });
+        return collective(Type::ALLREDUCE_COALESCED, "tutti:all_reduce", tensors, options,
+                          [&](Plan &plan) {
+                              for (const at::Tensor &tensor : tensors)
+                                  operations::all_reduce(plan, tensor, options.reduceOp);
+                          });
     }
 
     Handle reduce(Tensors &tensors, const c10d::ReduceOptions &options) override
     {
-        return collective(Type::REDUCE, "tutti:reduce", options, [&](Plan &plan) {
+        return collective(Type::REDUCE, "tutti:reduce", tensors, options, [&](Plan &plan) {
             operations::reduce(plan, only(tensors), options.reduceOp,
                                operations::checked_root(plan, options.rootRank));
         });
@@ -88,7 +101,7 @@ public:
 
     Handle broadcast(Tensors &tensors, const c10d::BroadcastOptions &options) override
     {
-        return collective(Type::BROADCAST, "tutti:broadcast", options, [&](Plan &plan) {
+        return collective(Type::BROADCAST, "tutti:broadcast", tensors, options, [&](Plan &plan) {
             operations::broadcast(plan, only(tensors),
                                   operations::checked_root(plan, options.rootRank));
         });
@@ -97,7 +110,7 @@ public:
     Handle allgather(Lists &outputs, Tensors &inputs,
                      const c10d::AllgatherOptions &options) override
     {
-        return collective(Type::ALLGATHER, "tutti:all_gather", options, [&](Plan &plan) {
+        return collective(Type::ALLGATHER, "tutti:all_gather", inputs, options, [&](Plan &plan) {
             operations::all_gather(plan, only(outputs), only(inputs));
         });
     }
@@ -105,7 +118,7 @@ public:
     Handle _allgather_base(at::Tensor &output, at::Tensor &input,
                            const c10d::AllgatherOptions &options) override
     {
-        return collective(Type::_ALLGATHER_BASE, "tutti:all_gather", options,
+        return collective(Type::_ALLGATHER_BASE, "tutti:all_gather", input, options,
                           [&](Plan &plan) { operations::all_gather(plan, output, input); });
     }
 
@@ -113,23 +126,24 @@ public:
     Handle allgather_coalesced(Lists &outputs, Tensors &inputs,
                                const c10d::AllgatherOptions &options) override
     {
-        return collective(Type::ALLGATHER_COALESCED, "tutti:all_gather", options, [&](Plan &plan) {
-            Lists by_input(inputs.size());
+        return collective(Type::ALLGATHER_COALESCED, "tutti:all_gather", inputs, options,
+                          [&](Plan &plan) {
+                              Lists by_input(inputs.size());
 
-            for (const Tensors &of_rank : outputs) {
-                check_paired(of_rank, inputs);
-                for (size_t i = 0; i < inputs.size(); i++)
-                    by_input[i].push_back(of_rank[i]);
-            }
-            for (size_t i = 0; i < inputs.size(); i++)
-                operations::all_gather(plan, by_input[i], inputs[i]);
-        });
+                              for (const Tensors &of_rank : outputs) {
+                                  check_paired(of_rank, inputs);
+                                  for (size_t i = 0; i < inputs.size(); i++)
+                                      by_input[i].push_back(of_rank[i]);
+                              }
+                              for (size_t i = 0; i < inputs.size(); i++)
+                                  operations::all_gather(plan, by_input[i], inputs[i]);
+                          });
     }
 
     Handle allgather_into_tensor_coalesced(Tensors &outputs, Tensors &inputs,
                                            const c10d::AllgatherOptions &options) override
     {
-        return collective(Type::COALESCED, "tutti:all_gather", options, [&](Plan &plan) {
+        return collective(Type::COALESCED, "tutti:all_gather", inputs, options, [&](Plan &plan) {
             check_paired(outputs, inputs);
             for (size_t i = 0; i < inputs.size(); i++)
                 operations::all_gather(plan, outputs[i], inputs[i]);
@@ -139,32 +153,35 @@ public:
     Handle reduce_scatter(Tensors &outputs, Lists &inputs,
                           const c10d::ReduceScatterOptions &options) override
     {
-        return collective(Type::REDUCE_SCATTER, "tutti:reduce_scatter", options, [&](Plan &plan) {
-            operations::reduce_scatter(plan, only(outputs), only(inputs), options.reduceOp);
-        });
+        return collective(Type::REDUCE_SCATTER, "tutti:reduce_scatter", first_of(inputs), options,
+                          [&](Plan &plan) {
+                              operations::reduce_scatter(plan, only(outputs), only(inputs),
+                                                         options.reduceOp);
+                          });
     }
 
     Handle _reduce_scatter_base(at::Tensor &output, at::Tensor &input,
                                 const c10d::ReduceScatterOptions &options) override
     {
         return collective(
-            Type::_REDUCE_SCATTER_BASE, "tutti:reduce_scatter", options,
+            Type::_REDUCE_SCATTER_BASE, "tutti:reduce_scatter", input, options,
             [&](Plan &plan) { operations::reduce_scatter(plan, output, input, options.reduceOp); });
     }
 
     Handle reduce_scatter_tensor_coalesced(Tensors &outputs, Tensors &inputs,
                                            const c10d::ReduceScatterOptions &options) override
     {
-        return collective(Type::COALESCED, "tutti:reduce_scatter", options, [&](Plan &plan) {
-            check_paired(outputs, inputs);
-            for (size_t i = 0; i < inputs.size(); i++)
-                operations::reduce_scatter(plan, outputs[i], inputs[i], options.reduceOp);
-        });
+        return collective(
+            Type::COALESCED, "tutti:reduce_scatter", inputs, options, [&](Plan &plan) {
+                check_paired(outputs, inputs);
+                for (size_t i = 0; i < inputs.size(); i++)
+                    operations::reduce_scatter(plan, outputs[i], inputs[i], options.reduceOp);
+            });
     }
 
     Handle gather(Lists &outputs, Tensors &inputs, const c10d::GatherOptions &options) override
     {
-        return collective(Type::GATHER, "tutti:gather", options, [&](Plan &plan) {
+        return collective(Type::GATHER, "tutti:gather", inputs, options, [&](Plan &plan) {
             operations::gather(plan, outputs.empty() ? Tensors() : only(outputs), only(inputs),
                                operations::checked_root(plan, options.rootRank));
         });
@@ -172,17 +189,18 @@ public:
 
     Handle scatter(Tensors &outputs, Lists &inputs, const c10d::ScatterOptions &options) override
     {
-        return collective(Type::SCATTER, "tutti:scatter", options, [&](Plan &plan) {
-            operations::scatter(plan, only(outputs), inputs.empty() ? Tensors() : only(inputs),
-                                operations::checked_root(plan, options.rootRank));
-        });
+        return collective(
+            Type::SCATTER, "tutti:scatter", first_of(inputs), options, [&](Plan &plan) {
+                operations::scatter(plan, only(outputs), inputs.empty() ? Tensors() : only(inputs),
+                                    operations::checked_root(plan, options.rootRank));
+            });
     }
 
     Handle alltoall_base(at::Tensor &output, at::Tensor &input, std::vector<int64_t> &output_splits,
                          std::vector<int64_t> &input_splits,
                          const c10d::AllToAllOptions &options) override
     {
-        return collective(Type::ALLTOALL_BASE, "tutti:all_to_all", options, [&](Plan &plan) {
+        return collective(Type::ALLTOALL_BASE, "tutti:all_to_all", input, options, [&](Plan &plan) {
             operations::all_to_all(plan, output, output_splits, input, input_splits);
         });
     }
@@ -190,25 +208,25 @@ public:
     Handle alltoall(Tensors &outputs, Tensors &inputs,
                     const c10d::AllToAllOptions &options) override
     {
-        return collective(Type::ALLTOALL, "tutti:all_to_all", options,
+        return collective(Type::ALLTOALL, "tutti:all_to_all", inputs, options,
                           [&](Plan &plan) { operations::all_to_all(plan, outputs, inputs); });
     }
 
     Handle barrier(const c10d::BarrierOptions &options) override
     {
-        return collective(Type::BARRIER, "tutti:barrier", options,
+        return collective(Type::BARRIER, "tutti:barrier", {}, options,
                           [](Plan &plan) { plan.calls.emplace_back(tutti_barrier); });
     }
 
     Handle send(Tensors &tensors, int peer, int tag) override
     {
-        return message(Type::SEND, "tutti:send",
+        return message(Type::SEND, "tutti:send", tensors,
                        [&](Plan &plan) { operations::send(plan, only(tensors), peer, tag); });
     }
 
     Handle recv(Tensors &tensors, int peer, int tag) override
     {
-        return message(Type::RECV, "tutti:recv",
+        return message(Type::RECV, "tutti:recv", tensors,
                        [&](Plan &plan) { operations::recv(plan, only(tensors), peer, tag); });
     }
 
@@ -250,23 +268,94 @@ public:
             failure.raise(group_->label());
     }
 
+#if TUTTI_TORCH_IS_2_13_OR_NEWER
+    // A copy, since ProcessGroup::splitGroup writes the part's name and timeout into it.
+    c10::intrusive_ptr<Options> getBackendOptions() override
+    {
+        auto options = c10::make_intrusive<Options>(getBackendName(), params_.timeout);
+
+        options->group_name = params_.name;
+        options->global_ranks_in_group = params_.global_ranks;
+        return options;
+    }
+
+    bool supportsSplitting() const override
+    {
+        return true;
+    }
+
+    c10::intrusive_ptr<c10d::Backend> split(const c10::intrusive_ptr<c10d::Store> &store,
+                                            const std::vector<int> &ranks,
+                                            const c10::intrusive_ptr<Options> &options) override
+    {
+        return make_part(store, ranks, options->group_name, options->timeout);
+    }
+
+    bool supportsShrinking() const override
+    {
+        return true;
+    }
+
+    // The excluded ranks take no part, and may be dead.
+    c10::intrusive_ptr<c10d::Backend> shrink(const std::vector<int64_t> &excluded, int flags,
+                                             const c10::intrusive_ptr<Options> &options) override
+    {
+        constexpr int shrink_abort = 1; // torch.distributed.SHRINK_ABORT
+        const std::set<int64_t> gone(excluded.begin(), excluded.end());
+        const std::string prefix = c10::str("without ", c10::Join(" ", gone));
+        std::vector<int> ranks(size_);
+
+        std::iota(ranks.begin(), ranks.end(), 0);
+        std::erase_if(ranks, [&](int rank) { return gone.contains(rank); });
+        if (flags & shrink_abort)
+            group_->abort();
+        return make_part(c10::make_intrusive<c10d::PrefixStore>(prefix, params_.store), ranks,
+                         params_.name + " " + prefix, options ? options->timeout : params_.timeout);
+    }
+#endif
+
 private:
+    // Null for a rank that is not listed.
+    c10::intrusive_ptr<c10d::Backend> make_part(const c10::intrusive_ptr<c10d::Store> &store,
+                                                const std::vector<int> &ranks,
+                                                const std::string &name,
+                                                Work::Timeout timeout) const
+    {
+        const WithoutGil without_gil;
+        GroupParams part = {store, -1, static_cast<int>(ranks.size()), name, {}, timeout};
+
+        TORCH_CHECK_VALUE(std::set(ranks.begin(), ranks.end()).size() == ranks.size(),
+                          group_->label(), ": a rank is listed twice");
+        for (const int rank : ranks) {
+            TORCH_CHECK_VALUE(rank >= 0 && rank < size_, group_->label(), ": there is no rank ",
+                              rank, " in a group of ", size_);
+            if (rank == rank_)
+                part.rank = static_cast<int>(part.global_ranks.size());
+            part.global_ranks.push_back(params_.global_ranks.empty() ? rank
+                                                                     : params_.global_ranks[rank]);
+        }
+        if (part.rank < 0)
+            return nullptr;
+        return c10::make_intrusive<Backend>(part);
+    }
+
     using Fill = c10::function_ref<void(Plan &)>;
 
-    template <typename Options>
-    Handle collective(Type type, const char *title, const Options &options, Fill fill)
+    template <typename CallOptions>
+    Handle collective(Type type, const char *title, at::TensorList inputs,
+                      const CallOptions &options, Fill fill)
     {
         bool blocking = false;
 
         // PyTorch 2.7 has the field in some of its options only.
         if constexpr (requires { options.asyncOp; })
             blocking = !options.asyncOp;
-        return launch(make_plan(type, fill), type, title, options.timeout, blocking);
+        return launch(make_plan(type, fill), type, title, inputs, options.timeout, blocking);
     }
 
-    Handle message(Type type, const char *title, Fill fill)
+    Handle message(Type type, const char *title, at::TensorList inputs, Fill fill)
     {
-        return launch(make_plan(type, fill), type, title, kNoTimeout, false);
+        return launch(make_plan(type, fill), type, title, inputs, kNoTimeout, false);
     }
 
     Plan make_plan(Type type, Fill fill)
@@ -295,9 +384,11 @@ private:
             group_->use(expected, [&](auto comm) { return tutti_comm_refuse(comm, reason); });
     }
 
-    Handle launch(Plan plan, Type type, const char *title, Work::Timeout timeout, bool blocking)
+    Handle launch(Plan plan, Type type, const char *title, at::TensorList inputs,
+                  Work::Timeout timeout, bool blocking)
     {
-        auto work = c10::make_intrusive<Work>(group_, std::move(plan), type, title, timeout);
+        auto work =
+            c10::make_intrusive<Work>(group_, std::move(plan), type, title, inputs, timeout);
 
         if (blocking)
             work->run();
@@ -306,6 +397,7 @@ private:
         return work;
     }
 
+    const GroupParams params_;
     const std::shared_ptr<Group> group_;
 };
 

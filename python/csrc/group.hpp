@@ -1,39 +1,39 @@
-// A communicator that any thread may use or close, and the thread that completes its futures.
-// Tutti's own progress thread cannot: a future's callbacks run Python, and may start collectives.
+// A communicator that any thread may use or close.
 #pragma once
 
-#include <condition_variable>
-#include <deque>
-#include <functional>
-#include <memory>
-#include <mutex>
+#include <map>
 #include <set>
 #include <shared_mutex>
-#include <thread>
 
-#include <pthread.h>
-
-#include "meeting.hpp"
+#include "bootstrap.hpp"
+#include "completer.hpp"
 
 namespace tutti_torch
 {
+
+struct DestroyComm {
+    void operator()(tutti_comm_t *comm) const
+    {
+        tutti_comm_destroy(comm);
+    }
+};
+using Comm = std::unique_ptr<tutti_comm_t, DestroyComm>;
 
 class Group : public std::enable_shared_from_this<Group>
 {
 public:
     // The group lives until close(), and after it for as long as a Work refers to it.
-    static std::shared_ptr<Group> open(const Meeting &meeting)
+    static std::shared_ptr<Group> open(const GroupParams &params)
     {
-        auto group = std::make_shared<Group>(meeting);
+        auto group = std::make_shared<Group>(params.label(), Comm(create_communicator(params)));
         const std::lock_guard lock(registry().mutex);
 
-        group->completer_ = std::thread([group] { group->complete_until_closed(); });
+        group->join_completer();
         registry().groups.insert(group);
         return group;
     }
 
-    explicit Group(const Meeting &meeting)
-        : label_(meeting.label), comm_(meet(meeting), tutti_comm_destroy)
+    Group(std::string label, Comm comm) : label_(std::move(label)), comm_(std::move(comm))
     {
     }
 
@@ -71,18 +71,27 @@ public:
         in_flight_--;
     }
 
-    // Never waits for more than the queue's lock.
     void complete_later(std::function<void()> completion)
     {
-        const std::lock_guard lock(queue_mutex_);
-
-        queue_.push_back(std::move(completion));
-        queue_changed_.notify_one();
+        completer_->post(completions_, std::move(completion));
     }
 
-    static bool on_completer_thread()
+    // Keeps `step` until resume(owner), or until the group closes.
+    void defer(const void *owner, std::function<void()> step)
     {
-        return is_completer_;
+        const std::lock_guard lock(deferred_mutex_);
+
+        deferred_.emplace(owner, std::move(step));
+    }
+
+    void resume(const void *owner)
+    {
+        std::unique_lock lock(deferred_mutex_);
+        const auto deferred = deferred_.extract(owner);
+
+        lock.unlock();
+        if (deferred)
+            deferred.mapped()();
     }
 
     // For a main thread that waits where Python's signal handlers do not run.
@@ -100,9 +109,10 @@ public:
             return {};
         const WithoutGil without_gil;
 
+        resume_all();
         drain();
         Failure failure = destroy_communicator();
-        stop_completer();
+        completer_->close_queue(*completions_);
         const std::lock_guard lock(registry().mutex);
         registry().groups.erase(shared_from_this());
         return failure;
@@ -121,11 +131,7 @@ public:
     // Before the interpreter ends, while callbacks can still take the GIL.
     static void close_all()
     {
-        std::unique_lock lock(registry().mutex);
-        const auto groups = registry().groups;
-
-        lock.unlock();
-        for (const auto &group : groups)
+        for (const auto &group : open_groups())
             group->close_or_warn();
     }
 
@@ -138,9 +144,48 @@ private:
     static Registry &registry()
     {
         // Never destroyed: PyTorch's static objects may hold a backend for longer.
-        static auto *const open_groups = new Registry;
+        static auto *const instance = new Registry;
 
-        return *open_groups;
+        return *instance;
+    }
+
+    // A forked child leaves out its parent's.
+    static std::vector<std::shared_ptr<Group>> open_groups()
+    {
+        const std::lock_guard lock(registry().mutex);
+        const pid_t process = getpid();
+        std::vector<std::shared_ptr<Group>> groups;
+
+        std::ranges::copy_if(registry().groups, std::back_inserter(groups),
+                             [&](const auto &group) { return group->owner_ == process; });
+        return groups;
+    }
+
+    // Called with the registry locked.
+    void join_completer()
+    {
+        for (const auto &other : registry().groups) {
+            if (other->owner_ == owner_ && (completions_ = other->completer_->open_queue())) {
+                completer_ = other->completer_;
+                return;
+            }
+        }
+        completer_ = std::make_shared<Completer>([] {
+            if (Interrupt::is_unanswered())
+                for (const auto &group : open_groups())
+                    group->abort_if_interrupted();
+        });
+        completions_ = completer_->open_queue();
+    }
+
+    void resume_all()
+    {
+        std::unique_lock lock(deferred_mutex_);
+        const auto deferred = std::exchange(deferred_, {});
+
+        lock.unlock();
+        for (const auto &[owner, step] : deferred)
+            step();
     }
 
     // Peers may be waiting on an operation that this rank started and never waited for.
@@ -163,56 +208,19 @@ private:
         return failure;
     }
 
-    void stop_completer()
-    {
-        complete_later(nullptr);
-        if (completer_.get_id() == std::this_thread::get_id())
-            completer_.detach();
-        else
-            completer_.join();
-    }
-
-    std::optional<std::function<void()>> next_completion()
-    {
-        std::unique_lock lock(queue_mutex_);
-
-        if (!queue_changed_.wait_for(lock, 2 * wait_slice, [this] { return !queue_.empty(); }))
-            return std::nullopt;
-        auto completion = std::move(queue_.front());
-        queue_.pop_front();
-        return completion;
-    }
-
-    void complete_until_closed()
-    {
-        pthread_setname_np(pthread_self(), "tutti-futures");
-        is_completer_ = true;
-        for (;;) {
-            const auto completion = next_completion();
-
-            if (!completion)
-                abort_if_interrupted();
-            else if (*completion)
-                (*completion)();
-            else
-                return;
-        }
-    }
-
     static constexpr std::chrono::seconds grace{5};
-    static inline thread_local bool is_completer_ = false;
 
     const std::string label_;
     const pid_t owner_ = getpid();
     std::shared_mutex comm_mutex_;
-    std::unique_ptr<tutti_comm_t, decltype(&tutti_comm_destroy)> comm_;
+    Comm comm_;
     std::atomic<int> in_flight_{0};
     std::atomic<bool> closing_{false};
 
-    std::mutex queue_mutex_;
-    std::condition_variable queue_changed_;
-    std::deque<std::function<void()>> queue_; // an empty function ends the thread
-    std::thread completer_;
+    std::shared_ptr<Completer> completer_;
+    std::shared_ptr<Completer::Queue> completions_;
+    std::mutex deferred_mutex_;
+    std::map<const void *, std::function<void()>> deferred_;
 };
 
 } // namespace tutti_torch

@@ -1,5 +1,6 @@
 // The extension's one translation unit: each further one would parse PyTorch's headers again.
 #include <pybind11/chrono.h>
+#include <pybind11/stl.h>
 #include <torch/csrc/utils/pybind.h>
 #include <torch/version.h>
 
@@ -8,14 +9,15 @@
 namespace tutti_torch
 {
 
-static c10::intrusive_ptr<c10d::Backend>
-create(const c10::intrusive_ptr<c10d::Store> &store, int rank, int size, const std::string &name,
-       const std::string &label, std::chrono::milliseconds timeout, bool timeout_is_default)
+static c10::intrusive_ptr<c10d::Backend> create(const c10::intrusive_ptr<c10d::Store> &store,
+                                                int rank, int size, const std::string &name,
+                                                const std::vector<uint64_t> &global_ranks,
+                                                std::chrono::milliseconds timeout)
 {
     const WithoutGil without_gil;
 
     return c10::make_intrusive<Backend>(
-        Meeting{store, rank, size, name, label, timeout, timeout_is_default});
+        GroupParams{store, rank, size, name, global_ranks, timeout});
 }
 
 } // namespace tutti_torch
@@ -23,6 +25,12 @@ create(const c10::intrusive_ptr<c10d::Store> &store, int rank, int size, const s
 PYBIND11_MODULE(_backend, module)
 {
     module.attr("torch_version") = TORCH_VERSION;
+#if TUTTI_TORCH_IS_2_13_OR_NEWER
+    using tutti_torch::Backend;
+    pybind11::class_<Backend, c10d::Backend, c10::intrusive_ptr<Backend>>(module,
+                                                                          "ProcessGroupTutti")
+        .def_property_readonly("options", &Backend::getBackendOptions);
+#endif
     module.def("create", tutti_torch::create);
     module.def("watch_interrupts", tutti_torch::Interrupt::watch);
     module.def("answer_interrupt", tutti_torch::Interrupt::answer);

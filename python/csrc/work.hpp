@@ -1,7 +1,8 @@
 // A plan in flight. A blocking call is driven by its own thread. Any other is left to Tutti's
-// progress thread, and then completed by whichever comes first: wait(), or the group's completer.
+// progress thread, and then completed by whichever comes first: wait(), or the completer.
 #pragma once
 
+#include <ATen/record_function.h>
 #include <torch/csrc/distributed/c10d/Work.hpp>
 
 #include "group.hpp"
@@ -16,9 +17,9 @@ public:
     using Timeout = std::chrono::milliseconds; // 0 or less leaves it to the group's
 
     Work(std::shared_ptr<Group> group, Plan plan, c10d::OpType type, const char *title,
-         Timeout timeout)
-        : c10d::Work(plan.rank, type, title), group_(std::move(group)), plan_(std::move(plan)),
-          timeout_(timeout),
+         at::TensorList inputs, Timeout timeout)
+        : c10d::Work(plan.rank, type, title, for_profiler(inputs)), group_(std::move(group)),
+          plan_(std::move(plan)), timeout_(timeout),
           future_(c10::make_intrusive<c10::ivalue::Future>(c10::ListType::ofTensors()))
     {
         // As the first callback, so that whoever sees one of the two complete sees both.
@@ -35,25 +36,31 @@ public:
     {
         const Requests requests = start();
         const Failure refusal = failure_;
-        Failure failure;
 
         if (requests.empty())
             return run(requests);
         self_ = c10::intrusive_ptr<Work>::reclaim_copy(this);
         pending_ = requests.size() + 1;
-        for (tutti_request_t *request : requests) {
-            group_->use(failure, [&](auto) { return tutti_on_completion(request, ended, this); });
-            if (failure)
-                call_ended(failure);
-        }
-        call_ended({});
+        // A callback starts the timeout, which for a receive counts from when it is first asked
+        // for.
+        if (opType_ == c10d::OpType::RECV)
+            group_->defer(this, [this, requests] { ask_for_callbacks(requests); });
+        else
+            ask_for_callbacks(requests);
         if (refusal)
             refusal.raise(group_->label());
+    }
+
+    bool isCompleted() override
+    {
+        resume();
+        return c10d::Work::isCompleted();
     }
 
     // Running out of `timeout` leaves the operation in flight.
     bool wait(Timeout timeout) override
     {
+        resume();
         if (pending_ > 0)
             await_calls(timeout.count() > 0 ? timeout : timeout_);
         complete();
@@ -62,8 +69,9 @@ public:
 
     c10::intrusive_ptr<c10::ivalue::Future> getFuture() override
     {
+        resume();
         // A callback that goes on to wait for this future would be waiting for its own thread.
-        if (Group::on_completer_thread()) {
+        if (Completer::is_this_thread()) {
             await_calls(timeout_);
             complete();
         }
@@ -85,7 +93,36 @@ public:
 private:
     using Requests = c10::SmallVector<tutti_request_t *, 1>;
 
-    // Those before the first that fails.
+    static std::optional<Tensors> for_profiler(at::TensorList inputs)
+    {
+        return at::hasCallbacks() ? std::optional(inputs.vec()) : std::nullopt;
+    }
+
+    void ask_for_callbacks(const Requests &requests)
+    {
+        Failure failure;
+
+        for (tutti_request_t *request : requests) {
+            group_->use(failure, [&](auto) { return tutti_on_completion(request, ended, this); });
+            if (failure)
+                call_ended(failure);
+        }
+        call_ended({});
+    }
+
+    // A receive whose message has come is complete from the first time that anyone asks.
+    void resume()
+    {
+        if (opType_ != c10d::OpType::RECV || pending_ == 0)
+            return;
+        const WithoutGil without_gil;
+
+        group_->resume(this);
+        if (pending_ == 0)
+            complete();
+    }
+
+    // Gives the requests of the calls before the first that fails.
     Requests start()
     {
         Requests requests;
@@ -202,9 +239,9 @@ private:
             return;
         lock.unlock();
         cv_.notify_all();
-        Group &group = *group_;
-        group.complete_later([self = std::move(self_)] { self->complete(); });
-        group.operation_ended();
+        const std::shared_ptr<Group> group = group_; // this Work may not outlive the next line
+        group->complete_later([self = std::move(self_)] { self->complete(); });
+        group->operation_ended();
     }
 
     void complete()

@@ -17,7 +17,7 @@ from jobs import PATIENCE, Job
 def test_a_script_needs_no_import_and_no_destroy() -> None:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = str(probe.getsockname()[1])
-    meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "WORLD_SIZE": "2"}
+    rendezvous = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "WORLD_SIZE": "2"}
     ranks = [
         subprocess.Popen(
             [
@@ -26,7 +26,7 @@ def test_a_script_needs_no_import_and_no_destroy() -> None:
                 "ignore::DeprecationWarning",
                 Path(__file__).with_name("script.py"),
             ],
-            env={**os.environ, **meeting, "RANK": str(rank)},
+            env={**os.environ, **rendezvous, "RANK": str(rank)},
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,

@@ -131,14 +131,14 @@ def test_a_late_rank_is_named_at_the_timeout(launch: Launch) -> None:
     job.run(time_out)
 
 
-def meet_alone() -> None:
+def join_alone() -> None:
     with pytest.raises(dist.DistBackendError, match="rank 1 of 2 did not join within 100 ms"):
         dist.new_group(timeout=timedelta(milliseconds=100))
 
 
 def test_a_rank_that_never_joins_is_named(launch: Launch) -> None:
     job = launch(2)
-    job.start(0, meet_alone)
+    job.start(0, join_alone)
     job.result(0)
 
 

@@ -93,9 +93,40 @@ def check_threads_share_a_group() -> None:
 
 
 def check_the_profiler_sees_operations() -> None:
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
-        dist.all_reduce(torch.ones(1))
-    assert "tutti:all_reduce" in [event.name for event in profile.events()]
+    activities = [torch.profiler.ProfilerActivity.CPU]
+    with torch.profiler.profile(activities=activities, record_shapes=True) as profile:
+        dist.all_reduce(torch.ones(2, 5))
+        dist.all_gather_into_tensor(torch.ones(21), torch.ones(7))
+    shapes = {event.name: event.input_shapes for event in profile.events()}
+    assert shapes["tutti:all_reduce"] == [[2, 5]]
+    assert shapes["tutti:all_gather"] == [[7]]
+
+
+def check_a_receive_can_be_polled() -> None:
+    tensor = strided(torch.zeros(4))
+    work = dist.irecv(tensor, (dist.get_rank() - 1) % 3)
+    assert work is not None
+    dist.send(torch.ones(4), (dist.get_rank() + 1) % 3)
+    while not work.is_completed():
+        time.sleep(0.001)
+    assert tensor.eq(1).all()
+
+
+def check_a_callback_holds_up_no_other_group() -> None:
+    groups = [dist.new_group() for _ in range(3)]
+    everyone = threading.Barrier(len(groups))
+    # Rank 0's callbacks are attached before their operations can end.
+    if dist.get_rank() != 0:
+        dist.barrier()
+    futures = [
+        dist.all_reduce(torch.ones(1), group=group, async_op=True).get_future() for group in groups
+    ]
+    if dist.get_rank() == 0:
+        futures = [future.then(lambda _: everyone.wait(PATIENCE)) for future in futures]
+        dist.barrier()
+    for future, group in zip(futures, groups, strict=True):
+        future.wait()
+        dist.destroy_process_group(group)
 
 
 @pytest.mark.parametrize(
@@ -107,6 +138,8 @@ def check_the_profiler_sees_operations() -> None:
         check_a_timed_wait_can_be_repeated,
         check_threads_share_a_group,
         check_the_profiler_sees_operations,
+        check_a_receive_can_be_polled,
+        check_a_callback_holds_up_no_other_group,
     ],
 )
 def test_futures(job: Job, check: Callable[[], None]) -> None:

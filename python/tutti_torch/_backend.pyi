@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from datetime import timedelta
 
 from torch._C._distributed_c10d import Backend, Store
@@ -9,9 +10,8 @@ def create(
     rank: int,
     size: int,
     name: str,
-    label: str,
+    global_ranks: Sequence[int],
     timeout: timedelta,
-    timeout_is_default: bool,
     /,
 ) -> Backend: ...
 def watch_interrupts() -> None: ...

@@ -4,14 +4,11 @@ import multiprocessing
 import multiprocessing.util
 import signal
 import threading
-from collections.abc import Sequence
 
 import torch
 from torch._C._distributed_c10d import Backend, _DistributedBackendOptions
-from torch.distributed.constants import default_pg_timeout
 
 _REBUILD = "uninstall it, and build it again with pip install --no-build-isolation --no-cache-dir"
-_MOST_RANKS_SHOWN = 16
 
 try:
     from tutti_torch import _backend
@@ -37,10 +34,9 @@ def create(options: _DistributedBackendOptions) -> Backend:
         options.store,
         options.group_rank,
         options.group_size,
-        f"torch group {options.group_id}",
-        _label(options.global_ranks_in_group),
+        options.group_id,
+        options.global_ranks_in_group,
         options.timeout,
-        options.timeout == default_pg_timeout,
     )
 
 
@@ -55,12 +51,3 @@ def _watch_interrupts() -> None:
 def _on_interrupt(_number: int, _frame: object) -> None:
     _backend.answer_interrupt()
     raise KeyboardInterrupt
-
-
-def _label(global_ranks: Sequence[int]) -> str:
-    """Begins each message, whose "rank N" counts within the group."""
-    if not global_ranks:
-        return "Tutti"
-    shown = ", ".join(map(str, global_ranks[:_MOST_RANKS_SHOWN]))
-    more = ", ..." if len(global_ranks) > _MOST_RANKS_SHOWN else ""
-    return f"Tutti, in the group of global ranks [{shown}{more}]"
