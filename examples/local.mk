@@ -7,3 +7,8 @@ examples_survive_LDADD = libtutti.la
 
 # tests/collectives/example_mpi.sh builds inside_mpi.c where Open MPI is installed.
 EXTRA_DIST += examples/check.h examples/inside_mpi.c
+
+noinst_PROGRAMS += examples/hccl_operator
+examples_hccl_operator_LDADD = libtutti-hccl.la
+exampledir = $(docdir)/examples
+dist_example_DATA = examples/hccl_operator.c

@@ -97,10 +97,10 @@ static HcclResult check_buffer(const tt_hccl_operator_t *callee, const tt_hccl_a
 
     TT_HCCL_TRY(tt_hccl_check_alignment(name, address, call->type));
     TT_HCCL_TRY(tt_hccl_check_device(comm, name, address, size));
-    if (callee->orchestrate && tt_hccl_overlap(address, size, comm->buffer, comm->buffer_size))
+    if (callee->is_orchestrated && tt_hccl_overlap(address, size, comm->buffer, comm->buffer_size))
         return tt_hccl_refuse("%s is %p, in the HCCL buffer, which %s overwrites; allowed: memory "
                               "from HcclMemAlloc",
-                              name, address, callee->name);
+                              name, address, callee->site.function);
     return HCCL_SUCCESS;
 }
 
@@ -134,7 +134,7 @@ HcclResult tt_hccl_check_call(const tt_hccl_operator_t *callee, const tt_hccl_ar
         return tt_hccl_refuse(
             "sendBuf (%zu bytes at %p) and recvBuf (%zu bytes at %p) overlap in a "
             "way that %s does not allow",
-            *send_size, (void *)call->send, *recv_size, (void *)call->recv, callee->name);
+            *send_size, (void *)call->send, *recv_size, (void *)call->recv, callee->site.function);
     return HCCL_SUCCESS;
 }
 
@@ -167,14 +167,15 @@ void tt_hccl_describe_call(const tt_hccl_operator_t *callee, const tt_hccl_argum
     if (callee->kind == TT_TASK_REDUCE_SCATTERV) {
         describe_list(call->counts, call->comm->size, counts);
         describe_list(call->displs, call->comm->size, displs);
-        snprintf(text, capacity, "%s(sendCounts %s, sendDispls %s, %s, %s)", callee->name, counts,
-                 displs, type, op);
+        snprintf(text, capacity, "%s(sendCounts %s, sendDispls %s, %s, %s)", callee->site.function,
+                 counts, displs, type, op);
     } else if (callee->kind == TT_TASK_BROADCAST) {
-        snprintf(text, capacity, "%s(%" PRIu64 " %s, root %u)", callee->name, call->count, type,
-                 call->peer);
+        snprintf(text, capacity, "%s(%" PRIu64 " %s, root %u)", callee->site.function, call->count,
+                 type, call->peer);
     } else if (reduces(callee->kind)) {
-        snprintf(text, capacity, "%s(%" PRIu64 " %s, %s)", callee->name, call->count, type, op);
+        snprintf(text, capacity, "%s(%" PRIu64 " %s, %s)", callee->site.function, call->count, type,
+                 op);
     } else {
-        snprintf(text, capacity, "%s(%" PRIu64 " %s)", callee->name, call->count, type);
+        snprintf(text, capacity, "%s(%" PRIu64 " %s)", callee->site.function, call->count, type);
     }
 }

@@ -2,13 +2,12 @@
 #ifndef TT_HCCL_CALL_H
 #define TT_HCCL_CALL_H
 
-#include "hccl/orchestrate.h"
 #include "hccl/task.h"
 
 typedef struct {
-    const char *name;
+    tt_hccl_site_t site;
     tt_hccl_task_kind_t kind;
-    HcclResult (*orchestrate)(const tt_hccl_arguments_t *call); /* NULL for a native operator */
+    bool is_orchestrated;
 } tt_hccl_operator_t;
 
 /* Gives the bytes that the call covers at sendBuf and recvBuf. */

@@ -6,44 +6,55 @@
 #include "hccl/arguments.h"
 #include "hccl/memory.h"
 
-struct tt_hccl_peer {
-    struct tutti_hccl_channel channels[HCCL_CHANNELS_PER_PEER];
-};
-
 /* A peer's buffer is named by addresses reserved here. They behave alike on every link, and cannot
  * be mistaken for local memory or for another peer's. */
-static HcclResult reserve_addresses(HcclComm comm, void **buffer)
+static HcclResult reserve_addresses(HcclComm comm, tt_hccl_peer_t *peer)
 {
-    *buffer = mmap(NULL, comm->buffer_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (*buffer == MAP_FAILED)
+    void *buffer = mmap(NULL, comm->buffer_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    tt_hccl_region_t *region;
+
+    if (buffer == MAP_FAILED)
         return tt_hccl_no_memory("the addresses of a peer's buffer");
 
-    HcclResult result = tt_hccl_add_region(comm, TT_HCCL_PEER_BUFFER, *buffer, comm->buffer_size);
-    if (result != HCCL_SUCCESS)
-        munmap(*buffer, comm->buffer_size);
-    return result;
-}
-
-static HcclResult add_peer(HcclComm comm, uint32_t rank)
-{
-    tt_hccl_peer_t *peer = malloc(sizeof *peer);
-    void *buffer = NULL;
-    HcclResult result = peer ? reserve_addresses(comm, &buffer) : tt_hccl_no_memory("a channel");
-
+    HcclResult result =
+        tt_hccl_add_region(comm, TT_HCCL_PEER_BUFFER, buffer, comm->buffer_size, &region);
     if (result != HCCL_SUCCESS) {
-        free(peer);
+        munmap(buffer, comm->buffer_size);
         return result;
     }
     for (uint32_t index = 0; index < HCCL_CHANNELS_PER_PEER; index++)
-        peer->channels[index] = (struct tutti_hccl_channel){comm, rank, index, buffer};
-    comm->peers[rank] = peer;
+        peer->channels[index].buffer = buffer;
     return HCCL_SUCCESS;
 }
 
-void tt_hccl_free_channels(HcclComm comm)
+static tt_hccl_peer_t *make_peer(HcclComm comm, uint32_t rank)
+{
+    tt_hccl_peer_t *peer = malloc(sizeof *peer);
+
+    if (!peer)
+        return NULL;
+    for (uint32_t id = 0; id < TT_HCCL_IDS_PER_PEER; id++)
+        peer->notifies[id] = (tt_hccl_notify_t){.peer = rank, .id = id};
+    for (uint32_t index = 0; index < HCCL_CHANNELS_PER_PEER; index++)
+        peer->channels[index] = (struct tutti_hccl_channel){
+            comm, &peer->notifies[index * HCCL_CHANNEL_NOTIFIES], rank, index, NULL};
+    return peer;
+}
+
+HcclResult tt_hccl_get_peer(HcclComm comm, uint32_t rank, tt_hccl_peer_t **peer)
+{
+    pthread_mutex_lock(&comm->lock);
+    if (!comm->peers[rank])
+        comm->peers[rank] = make_peer(comm, rank);
+    *peer = comm->peers[rank];
+    pthread_mutex_unlock(&comm->lock);
+    return *peer ? HCCL_SUCCESS : tt_hccl_no_memory("a peer's channels");
+}
+
+void tt_hccl_free_peers(HcclComm comm)
 {
     for (uint32_t rank = 0; comm->peers && rank < comm->size; rank++) {
-        if (comm->peers[rank])
+        if (comm->peers[rank] && comm->peers[rank]->channels[0].buffer)
             munmap(comm->peers[rank]->channels[0].buffer, comm->buffer_size);
         free(comm->peers[rank]);
     }
@@ -59,9 +70,12 @@ HcclResult HcclGetChannel(HcclComm comm, uint32_t peer, uint32_t index, ChannelH
     if (peer == comm->rank)
         return tt_hccl_refuse("peer is %u, this rank; a channel leads to another", peer);
 
+    tt_hccl_peer_t *state;
+    *channel = NULL;
+    TT_HCCL_TRY(tt_hccl_get_peer(comm, peer, &state));
     pthread_mutex_lock(&comm->lock);
-    HcclResult result = comm->peers[peer] ? HCCL_SUCCESS : add_peer(comm, peer);
-    *channel = result == HCCL_SUCCESS ? &comm->peers[peer]->channels[index] : NULL;
+    HcclResult result = state->channels[0].buffer ? HCCL_SUCCESS : reserve_addresses(comm, state);
+    *channel = result == HCCL_SUCCESS ? &state->channels[index] : NULL;
     pthread_mutex_unlock(&comm->lock);
     return result;
 }

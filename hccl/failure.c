@@ -1,47 +1,49 @@
 #include "hccl/failure.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "hccl/thread.h"
 
-TT_HCCL_PRINTF(2, 3) static void add(HcclComm comm, const char *format, ...)
+void tt_hccl_append_task(char *text, ThreadHandle thread)
 {
-    size_t length = strlen(comm->failure_text);
-    va_list values;
-
-    va_start(values, format);
-    vsnprintf(comm->failure_text + length, sizeof comm->failure_text - length, format, values);
-    va_end(values);
-}
-
-static void add_running_task(HcclComm comm, ThreadHandle thread)
-{
-    char text[TT_HCCL_TASK_TEXT_BYTES] = "idle";
+    char task[TT_HCCL_TASK_TEXT_BYTES] = "idle";
 
     if (thread->head)
-        tt_hccl_describe(thread->head, text);
-    add(comm, "%s: %s", thread->name, text);
+        tt_hccl_describe(thread->head, task);
+    tt_hccl_append(text, "%s: %s", thread->name, task);
+}
+
+void tt_hccl_append_threads(char *text, HcclComm comm)
+{
+    for (ThreadHandle thread = comm->threads; thread; thread = thread->next) {
+        if (thread->destroyed && !thread->head)
+            continue;
+        tt_hccl_append(text, "\n  ");
+        tt_hccl_append_task(text, thread);
+        if (thread->head)
+            tt_hccl_append(text, " (task %" PRIu64 " of %" PRIu64 ")", thread->ended + 1,
+                           thread->enqueued);
+    }
+}
+
+void tt_hccl_warn(HcclComm comm, const char *text)
+{
+    if (comm->warns)
+        fprintf(stderr, "tutti[%u] warning: %s\n", comm->rank, text);
 }
 
 static void write_report(HcclComm comm, ThreadHandle culprit, const char *reason)
 {
-    add(comm, "rank %u: ", comm->rank);
+    char *text = comm->failure_text;
+
+    tt_hccl_append(text, "rank %u: ", comm->rank);
     if (culprit) {
-        add_running_task(comm, culprit);
-        add(comm, ": ");
+        tt_hccl_append_task(text, culprit);
+        tt_hccl_append(text, ": ");
     }
-    add(comm, "%s", reason);
-    for (ThreadHandle thread = comm->threads; thread; thread = thread->next) {
-        if (thread->destroyed && !thread->head)
-            continue;
-        add(comm, "\n  ");
-        add_running_task(comm, thread);
-        if (thread->head)
-            add(comm, " (task %" PRIu64 " of %" PRIu64 ")", thread->ended + 1, thread->enqueued);
-    }
+    tt_hccl_append(text, "%s", reason);
+    tt_hccl_append_threads(text, comm);
 }
 
 /* With the lock held. */

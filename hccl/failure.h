@@ -17,4 +17,11 @@ void tt_hccl_end_comm(HcclComm comm, HcclResult result);
 /* With the lock held. Hands the failure, if there is one, to the calling host thread. */
 HcclResult tt_hccl_report_failure(HcclComm comm);
 
+/* With the lock held. These add the running task of one thread, and a line for every thread. */
+void tt_hccl_append_task(char *text, ThreadHandle thread);
+void tt_hccl_append_threads(char *text, HcclComm comm);
+
+/* Prints to standard error, unless TUTTI_LOG=error. */
+void tt_hccl_warn(HcclComm comm, const char *text);
+
 #endif

@@ -5,16 +5,9 @@
 #include <stdlib.h>
 
 #include "hccl/arguments.h"
+#include "hccl/check/check.h"
 
 #define ALIGNMENT 64
-
-struct tt_hccl_region {
-    tt_hccl_region_kind_t kind;
-    HcclComm comm;
-    void *base;
-    size_t size;
-    size_t holders; /* the tasks that use it, and the tree */
-};
 
 /* Regions never overlap, so a range that compares equal to one touches it. */
 static int compare(const void *left, const void *right)
@@ -35,17 +28,19 @@ static tt_hccl_region_t *find(HcclComm comm, const void *address, size_t size)
     return node ? *node : NULL;
 }
 
-HcclResult tt_hccl_add_region(HcclComm comm, tt_hccl_region_kind_t kind, void *base, size_t size)
+HcclResult tt_hccl_add_region(HcclComm comm, tt_hccl_region_kind_t kind, void *base, size_t size,
+                              tt_hccl_region_t **region)
 {
-    tt_hccl_region_t *region = malloc(sizeof *region);
+    tt_hccl_region_t *made = malloc(sizeof *made);
 
-    if (region) {
-        *region = (tt_hccl_region_t){kind, comm, base, size, .holders = 1};
-        if (tsearch(region, &comm->regions, compare))
-            return HCCL_SUCCESS;
+    if (made)
+        *made = (tt_hccl_region_t){kind, comm, base, size, .holders = 1};
+    if (!made || !tsearch(made, &comm->regions, compare)) {
+        free(made);
+        return tt_hccl_no_memory("the table of device memory");
     }
-    free(region);
-    return tt_hccl_no_memory("the table of device memory");
+    *region = made;
+    return HCCL_SUCCESS;
 }
 
 static void free_region(void *node)
@@ -53,9 +48,12 @@ static void free_region(void *node)
     tt_hccl_region_t *region = node;
 
     if (region->kind == TT_HCCL_ALLOCATION) {
+        if (region->comm->checker)
+            tt_hccl_check_freed(region);
         tutti_mem_deregister(region->comm->core, region->base);
         free(region->base);
     }
+    free(region->written);
     free(region);
 }
 
@@ -133,11 +131,12 @@ HcclResult tt_hccl_check_host(HcclComm comm, const char *name, const void *addre
     return HCCL_SUCCESS;
 }
 
-static HcclResult add_allocation(HcclComm comm, void *memory, size_t size)
+static HcclResult add_allocation(HcclComm comm, void *memory, size_t size,
+                                 tt_hccl_region_t **region)
 {
     TT_HCCL_TRY(tt_hccl_result(tutti_mem_register(comm->core, memory, size)));
     pthread_mutex_lock(&comm->lock);
-    HcclResult result = tt_hccl_add_region(comm, TT_HCCL_ALLOCATION, memory, size);
+    HcclResult result = tt_hccl_add_region(comm, TT_HCCL_ALLOCATION, memory, size, region);
     pthread_mutex_unlock(&comm->lock);
     if (result != HCCL_SUCCESS)
         tutti_mem_deregister(comm->core, memory);
@@ -146,6 +145,7 @@ static HcclResult add_allocation(HcclComm comm, void *memory, size_t size)
 
 HcclResult HcclMemAlloc(HcclComm comm, uint64_t size, void **memory)
 {
+    tt_hccl_region_t *region;
     void *made;
 
     TT_HCCL_NEED(comm);
@@ -157,11 +157,17 @@ HcclResult HcclMemAlloc(HcclComm comm, uint64_t size, void **memory)
         return tt_hccl_fail(HCCL_E_NO_MEMORY, "cannot get %" PRIu64 " bytes of device memory",
                             size);
 
-    HcclResult result = add_allocation(comm, made, size);
+    HcclResult result = add_allocation(comm, made, size, &region);
+    if (result != HCCL_SUCCESS) {
+        free(made);
+        return result;
+    }
+    if (comm->checker)
+        result = tt_hccl_check_allocated(region);
     if (result == HCCL_SUCCESS)
         *memory = made;
     else
-        free(made);
+        HcclMemFree(comm, made);
     return result;
 }
 

@@ -6,10 +6,18 @@
 
 typedef enum { TT_HCCL_ALLOCATION, TT_HCCL_OWN_BUFFER, TT_HCCL_PEER_BUFFER } tt_hccl_region_kind_t;
 
-typedef struct tt_hccl_region tt_hccl_region_t;
+struct tt_hccl_region {
+    tt_hccl_region_kind_t kind;
+    HcclComm comm;
+    void *base;
+    size_t size;
+    size_t holders;    /* the tasks that use it, and the tree */
+    uint64_t *written; /* under TUTTI_HCCL_CHECK, a bit for each byte */
+};
 
-/* These two need the lock, once the communicator is shared. */
-HcclResult tt_hccl_add_region(HcclComm comm, tt_hccl_region_kind_t kind, void *base, size_t size);
+/* Needs the lock, once the communicator is shared. */
+HcclResult tt_hccl_add_region(HcclComm comm, tt_hccl_region_kind_t kind, void *base, size_t size,
+                              tt_hccl_region_t **region);
 void tt_hccl_free_regions(HcclComm comm);
 
 /* Checks that a range lies in one region of device memory. An empty range always passes. */

@@ -3,14 +3,17 @@
 #include <stdlib.h>
 
 #include "hccl/call.h"
+#include "hccl/channel.h"
 #include "hccl/failure.h"
 #include "hccl/thread.h"
 
-static HcclResult enqueue_native(tt_hccl_task_kind_t kind, const tt_hccl_arguments_t *call,
+static HcclResult enqueue_native(const tt_hccl_operator_t *callee, const tt_hccl_arguments_t *call,
                                  size_t send_size, size_t recv_size)
 {
+    tt_hccl_task_kind_t kind = callee->kind;
     size_t ranks = call->comm->size;
     tt_hccl_task_t task = {.kind = kind,
+                           .site = callee->site,
                            .dst = call->recv,
                            .src = call->send,
                            .dst_size = recv_size,
@@ -20,7 +23,13 @@ static HcclResult enqueue_native(tt_hccl_task_kind_t kind, const tt_hccl_argumen
                            .op = (tutti_op_t)call->op,
                            .peer = (int)call->peer};
 
-    if (kind == TT_TASK_REDUCE_SCATTERV) {
+    if (kind == TT_TASK_SEND || kind == TT_TASK_RECV) {
+        tt_hccl_peer_t *peer;
+
+        TT_HCCL_TRY(tt_hccl_get_peer(call->comm, call->peer, &peer));
+        task.gives = &peer->notifies[kind == TT_TASK_SEND ? TT_HCCL_SENT : TT_HCCL_RECEIVING];
+        task.takes = &peer->notifies[kind == TT_TASK_SEND ? TT_HCCL_RECEIVING : TT_HCCL_SENT];
+    } else if (kind == TT_TASK_REDUCE_SCATTERV) {
         task.blocks = calloc(2 * ranks, sizeof *task.blocks);
         if (!task.blocks)
             return tt_hccl_no_memory("a copy of sendCounts and sendDispls");
@@ -30,6 +39,15 @@ static HcclResult enqueue_native(tt_hccl_task_kind_t kind, const tt_hccl_argumen
         }
     }
     return tt_hccl_enqueue(tt_hccl_primary(call->stream), &task);
+}
+
+static HcclResult orchestrate(tt_hccl_task_kind_t kind, const tt_hccl_arguments_t *call)
+{
+    if (kind == TT_TASK_ALLREDUCE)
+        return tt_orchestrate_allreduce(call->comm->algorithm, call);
+    if (kind == TT_TASK_ALLGATHER)
+        return tt_orchestrate_allgather(call->comm->algorithm, call);
+    return tt_orchestrate_reduce_scatter(call->comm->algorithm, call);
 }
 
 /* An operator that is only partly enqueued can never complete, and peers must not wait for it. */
@@ -90,10 +108,10 @@ static HcclResult collective(tt_hccl_operator_t callee, const tt_hccl_arguments_
         result = HcommOperatorBeginOnThread(thread, description);
     }
     if (result != HCCL_SUCCESS)
-        return refuse(callee.name, call, result);
-    if (callee.orchestrate)
-        return end_operator(thread, callee.orchestrate(call));
-    return end_operator(thread, enqueue_native(callee.kind, call, send_size, recv_size));
+        return refuse(callee.site.function, call, result);
+    if (callee.is_orchestrated)
+        return end_operator(thread, orchestrate(callee.kind, call));
+    return end_operator(thread, enqueue_native(&callee, call, send_size, recv_size));
 }
 
 static HcclResult point_to_point(tt_hccl_operator_t callee, const tt_hccl_arguments_t *call)
@@ -104,11 +122,11 @@ static HcclResult point_to_point(tt_hccl_operator_t callee, const tt_hccl_argume
     if (!call->comm)
         return tt_hccl_refuse("comm is NULL");
     TT_HCCL_TRY(tt_hccl_check_call(&callee, call, &send_size, &recv_size));
-    return enqueue_native(callee.kind, call, send_size, recv_size);
+    return enqueue_native(&callee, call, send_size, recv_size);
 }
 
-#define NATIVE(kind) ((tt_hccl_operator_t){__func__, kind, NULL})
-#define ORCHESTRATED(kind, function) ((tt_hccl_operator_t){__func__, kind, function})
+#define NATIVE(kind) ((tt_hccl_operator_t){TT_HCCL_SITE, kind, false})
+#define ORCHESTRATED(kind) ((tt_hccl_operator_t){TT_HCCL_SITE, kind, true})
 #define ARGUMENTS(...)                                                                             \
     (&(tt_hccl_arguments_t){.comm = comm, .stream = stream, .type = dataType, __VA_ARGS__})
 
@@ -168,14 +186,14 @@ HcclResult HcclOrchestratedAllReduce(void *sendBuf, void *recvBuf, uint64_t coun
                                      HcclDataType dataType, HcclReduceOp op, HcclComm comm,
                                      aclrtStream stream)
 {
-    return collective(ORCHESTRATED(TT_TASK_ALLREDUCE, tt_orchestrate_allreduce),
+    return collective(ORCHESTRATED(TT_TASK_ALLREDUCE),
                       ARGUMENTS(.send = sendBuf, .recv = recvBuf, .count = count, .op = op));
 }
 
 HcclResult HcclOrchestratedAllGather(void *sendBuf, void *recvBuf, uint64_t sendCount,
                                      HcclDataType dataType, HcclComm comm, aclrtStream stream)
 {
-    return collective(ORCHESTRATED(TT_TASK_ALLGATHER, tt_orchestrate_allgather),
+    return collective(ORCHESTRATED(TT_TASK_ALLGATHER),
                       ARGUMENTS(.send = sendBuf, .recv = recvBuf, .count = sendCount));
 }
 
@@ -183,7 +201,7 @@ HcclResult HcclOrchestratedReduceScatter(void *sendBuf, void *recvBuf, uint64_t 
                                          HcclDataType dataType, HcclReduceOp op, HcclComm comm,
                                          aclrtStream stream)
 {
-    return collective(ORCHESTRATED(TT_TASK_REDUCE_SCATTER, tt_orchestrate_reduce_scatter),
+    return collective(ORCHESTRATED(TT_TASK_REDUCE_SCATTER),
                       ARGUMENTS(.send = sendBuf, .recv = recvBuf, .count = recvCount, .op = op));
 }
 
@@ -192,7 +210,7 @@ HcclResult HcclOrchestratedReduceScatterV(void *sendBuf, const void *sendCounts,
                                           HcclDataType dataType, HcclReduceOp op, HcclComm comm,
                                           aclrtStream stream)
 {
-    return collective(ORCHESTRATED(TT_TASK_REDUCE_SCATTERV, tt_orchestrate_reduce_scatter),
+    return collective(ORCHESTRATED(TT_TASK_REDUCE_SCATTERV),
                       ARGUMENTS(.send = sendBuf, .counts = sendCounts, .displs = sendDispls,
                                 .recv = recvBuf, .count = recvCount, .op = op));
 }

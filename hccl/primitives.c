@@ -32,8 +32,12 @@ static HcclResult enqueue_access(ThreadHandle thread, ChannelHandle channel, tt_
 HcclResult HcommReadOnThread(ThreadHandle thread, ChannelHandle channel, void *dst, const void *src,
                              uint64_t size)
 {
-    tt_hccl_task_t task = {
-        .kind = TT_TASK_READ, .dst = dst, .src = src, .dst_size = size, .count = size};
+    tt_hccl_task_t task = {.kind = TT_TASK_READ,
+                           .site = TT_HCCL_SITE,
+                           .dst = dst,
+                           .src = src,
+                           .dst_size = size,
+                           .count = size};
 
     return enqueue_access(thread, channel, &task);
 }
@@ -43,6 +47,7 @@ HcclResult HcommReadReduceOnThread(ThreadHandle thread, ChannelHandle channel, v
                                    HcclReduceOp op)
 {
     tt_hccl_task_t task = {.kind = TT_TASK_READ_REDUCE,
+                           .site = TT_HCCL_SITE,
                            .dst = dst,
                            .src = src,
                            .count = count,
@@ -56,15 +61,20 @@ HcclResult HcommReadReduceOnThread(ThreadHandle thread, ChannelHandle channel, v
 HcclResult HcommWriteOnThread(ThreadHandle thread, ChannelHandle channel, void *dst,
                               const void *src, uint64_t size)
 {
-    tt_hccl_task_t task = {
-        .kind = TT_TASK_WRITE, .dst = dst, .src = src, .src_size = size, .count = size};
+    tt_hccl_task_t task = {.kind = TT_TASK_WRITE,
+                           .site = TT_HCCL_SITE,
+                           .dst = dst,
+                           .src = src,
+                           .src_size = size,
+                           .count = size};
 
     return enqueue_access(thread, channel, &task);
 }
 
 HcclResult HcommThreadNotifyRecordOnThread(ThreadHandle thread, ThreadHandle target, uint32_t index)
 {
-    tt_hccl_task_t task = {.kind = TT_TASK_THREAD_RECORD, .target = target, .notify = index};
+    tt_hccl_task_t task = {
+        .kind = TT_TASK_THREAD_RECORD, .site = TT_HCCL_SITE, .target = target, .notify = index};
 
     TT_HCCL_NEED(thread);
     TT_HCCL_NEED(target);
@@ -72,17 +82,20 @@ HcclResult HcommThreadNotifyRecordOnThread(ThreadHandle thread, ThreadHandle tar
         return tt_hccl_refuse("%s and %s belong to different communicators", thread->name,
                               target->name);
     TT_HCCL_TRY(tt_hccl_check_index("the notify's index", index, HCCL_THREAD_NOTIFIES));
+    task.gives = &target->notifies[index];
     return tt_hccl_enqueue(thread, &task);
 }
 
 HcclResult HcommThreadNotifyWaitOnThread(ThreadHandle thread, uint32_t index, uint32_t timeout)
 {
-    tt_hccl_task_t task = {.kind = TT_TASK_THREAD_WAIT, .notify = index, .timeout = timeout};
+    tt_hccl_task_t task = {
+        .kind = TT_TASK_THREAD_WAIT, .site = TT_HCCL_SITE, .notify = index, .timeout = timeout};
 
     TT_HCCL_NEED(thread);
     TT_HCCL_TRY(tt_hccl_check_index("the notify's index", index, HCCL_THREAD_NOTIFIES));
     if (timeout == 0)
         return tt_hccl_refuse("timeout is 0; allowed: 1 to %u seconds", UINT32_MAX);
+    task.takes = &thread->notifies[index];
     return tt_hccl_enqueue(thread, &task);
 }
 
@@ -92,13 +105,15 @@ static HcclResult enqueue_notify(ThreadHandle thread, ChannelHandle channel, tt_
     TT_HCCL_TRY(tt_hccl_check_index("the notify's index", task->notify, HCCL_CHANNEL_NOTIFIES));
     task->channel = channel;
     task->peer = (int)channel->peer;
+    *(task->kind == TT_TASK_CHANNEL_RECORD ? &task->gives : &task->takes) =
+        &channel->notifies[task->notify];
     return tt_hccl_enqueue(thread, task);
 }
 
 HcclResult HcommChannelNotifyRecordOnThread(ThreadHandle thread, ChannelHandle channel,
                                             uint32_t index)
 {
-    tt_hccl_task_t task = {.kind = TT_TASK_CHANNEL_RECORD, .notify = index};
+    tt_hccl_task_t task = {.kind = TT_TASK_CHANNEL_RECORD, .site = TT_HCCL_SITE, .notify = index};
 
     return enqueue_notify(thread, channel, &task);
 }
@@ -106,14 +121,15 @@ HcclResult HcommChannelNotifyRecordOnThread(ThreadHandle thread, ChannelHandle c
 HcclResult HcommChannelNotifyWaitOnThread(ThreadHandle thread, ChannelHandle channel,
                                           uint32_t index, uint32_t timeout)
 {
-    tt_hccl_task_t task = {.kind = TT_TASK_CHANNEL_WAIT, .notify = index, .timeout = timeout};
+    tt_hccl_task_t task = {
+        .kind = TT_TASK_CHANNEL_WAIT, .site = TT_HCCL_SITE, .notify = index, .timeout = timeout};
 
     return enqueue_notify(thread, channel, &task);
 }
 
 HcclResult HcommOperatorBeginOnThread(ThreadHandle thread, const char *description)
 {
-    tt_hccl_task_t task = {.kind = TT_TASK_BEGIN};
+    tt_hccl_task_t task = {.kind = TT_TASK_BEGIN, .site = TT_HCCL_SITE};
 
     TT_HCCL_NEED(thread);
     TT_HCCL_NEED(description);
@@ -128,7 +144,7 @@ HcclResult HcommOperatorBeginOnThread(ThreadHandle thread, const char *descripti
 
 HcclResult HcommOperatorEndOnThread(ThreadHandle thread)
 {
-    tt_hccl_task_t task = {.kind = TT_TASK_END};
+    tt_hccl_task_t task = {.kind = TT_TASK_END, .site = TT_HCCL_SITE};
 
     TT_HCCL_NEED(thread);
     return tt_hccl_enqueue(thread, &task);

@@ -1,4 +1,4 @@
-/* This host thread's last failure in the layer. libtutti keeps its own, and exports no setter. */
+/* This host thread's last failure in the layer, and helpers for its text. */
 #ifndef TT_HCCL_RESULT_H
 #define TT_HCCL_RESULT_H
 
@@ -10,6 +10,15 @@
 #define TT_HCCL_ERROR_BYTES 16384
 
 void tt_hccl_set_error(const char *format, ...) TT_HCCL_PRINTF(1, 2) __attribute__((cold));
+
+/* Like snprintf, where it is no harm that a long text is cut short. */
+void tt_hccl_format(char *text, size_t capacity, const char *format, ...) TT_HCCL_PRINTF(3, 4);
+
+/* Adds to a text that has room for TT_HCCL_ERROR_BYTES. */
+void tt_hccl_append(char *text, const char *format, ...) TT_HCCL_PRINTF(2, 3);
+
+/* Replaces control characters, so that the program's own words cannot upset a terminal. */
+void tt_hccl_make_printable(char *text);
 
 #define tt_hccl_fail(result, ...) (tt_hccl_set_error(__VA_ARGS__), (HcclResult)(result))
 #define tt_hccl_refuse(...) tt_hccl_fail(HCCL_E_INVALID, __VA_ARGS__)

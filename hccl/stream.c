@@ -1,28 +1,42 @@
 /* Getting streams and threads, and waiting for them. */
 #include <math.h>
-#include <string.h>
 
 #include "hccl/arguments.h"
+#include "hccl/check/check.h"
 #include "hccl/failure.h"
 #include "hccl/thread.h"
 
+static bool is_reusable(ThreadHandle thread)
+{
+    bool reusable = thread->destroyed && !thread->head && thread->records_due == 0;
+
+    /* The check reports records that nobody waited for, so they must not vanish. */
+    for (size_t i = 0; thread->comm->checker && i < HCCL_THREAD_NOTIFIES; i++)
+        reusable = reusable && thread->notifies[i].records == thread->notifies[i].waits;
+    return reusable;
+}
+
 static HcclResult reuse_or_start_stream(HcclComm comm, ThreadHandle *stream)
 {
+    ThreadHandle spare = NULL;
     uint32_t count = 0;
 
     for (ThreadHandle thread = comm->threads; thread; thread = thread->next) {
-        if (thread->destroyed && !thread->head && thread->records_due == 0) {
-            thread->destroyed = false;
-            memset(thread->notifies, 0, sizeof thread->notifies);
-            *stream = thread;
-            return HCCL_SUCCESS;
-        }
-        count += thread->is_stream;
+        if (!spare && is_reusable(thread))
+            spare = thread;
+        count += thread->id < HCCL_MAX_STREAMS;
     }
-    if (count == HCCL_MAX_STREAMS)
+    /* To the check, a reused stream follows its predecessor, so there reuse is the last resort. */
+    if (count < HCCL_MAX_STREAMS && (!spare || comm->checker))
+        return tt_hccl_start_thread(comm, count, stream);
+    if (!spare)
         return tt_hccl_fail(HCCL_E_UNSUPPORTED, "all %d streams of the communicator are in use",
                             HCCL_MAX_STREAMS);
-    return tt_hccl_start_thread(comm, true, count, stream);
+    spare->destroyed = false;
+    for (size_t i = 0; i < HCCL_THREAD_NOTIFIES; i++)
+        spare->notifies[i].waits = spare->notifies[i].records;
+    *stream = spare;
+    return HCCL_SUCCESS;
 }
 
 HcclResult HcclStreamCreate(HcclComm comm, aclrtStream *stream)
@@ -67,23 +81,24 @@ HcclResult HcclStreamGetThread(aclrtStream stream, ThreadHandle *thread)
     return HCCL_SUCCESS;
 }
 
-static HcclResult find_or_start_thread(HcclComm comm, uint32_t index, ThreadHandle *thread)
-{
-    for (*thread = comm->threads; *thread; *thread = (*thread)->next)
-        if (!(*thread)->is_stream && (*thread)->index == index)
-            return HCCL_SUCCESS;
-    return tt_hccl_start_thread(comm, false, index, thread);
-}
-
 HcclResult HcclGetThread(HcclComm comm, uint32_t index, ThreadHandle *thread)
 {
     TT_HCCL_NEED(comm);
     TT_HCCL_NEED(thread);
     TT_HCCL_TRY(tt_hccl_check_index("the thread's index", index, HCCL_MAX_THREADS));
     pthread_mutex_lock(&comm->lock);
-    HcclResult result = find_or_start_thread(comm, index, thread);
+    *thread = tt_hccl_find_thread(comm, HCCL_MAX_STREAMS + index);
+    HcclResult result =
+        *thread ? HCCL_SUCCESS : tt_hccl_start_thread(comm, HCCL_MAX_STREAMS + index, thread);
     pthread_mutex_unlock(&comm->lock);
     return result;
+}
+
+/* The host has seen the end of the thread's tasks. */
+static HcclResult conclude(ThreadHandle thread)
+{
+    TT_HCCL_TRY(tt_hccl_report_failure(thread->comm));
+    return thread->comm->checker ? tt_hccl_check_synchronized(thread) : HCCL_SUCCESS;
 }
 
 /* After a failure every thread must have let go of the caller's memory, not just this one. */
@@ -92,10 +107,11 @@ static HcclResult synchronize(ThreadHandle thread)
     HcclComm comm = thread->comm;
 
     TT_HCCL_TRY(tt_hccl_check_alive(thread));
+    thread->synchronized_to = thread->enqueued;
     tt_hccl_drain(thread, INFINITY);
     if (comm->failure != HCCL_SUCCESS)
         tt_hccl_drain_threads(comm, INFINITY);
-    return tt_hccl_report_failure(comm);
+    return conclude(thread);
 }
 
 HcclResult HcclThreadSynchronize(ThreadHandle thread)
@@ -122,7 +138,7 @@ static HcclResult query(ThreadHandle thread, bool *done)
     if (comm->failure != HCCL_SUCCESS)
         for (ThreadHandle other = comm->threads; other; other = other->next)
             *done = *done && !other->head;
-    return *done ? tt_hccl_report_failure(comm) : HCCL_SUCCESS;
+    return *done ? conclude(thread) : HCCL_SUCCESS;
 }
 
 HcclResult HcclStreamQuery(aclrtStream stream, bool *done)

@@ -9,9 +9,6 @@
 #include "hccl/failure.h"
 #include "hccl/thread.h"
 
-/* tutti_run_time() must be read at least twice a second. */
-#define LONGEST_SLEEP 0.5
-
 typedef bool (*condition_t)(ThreadHandle thread, const tt_hccl_task_t *task);
 
 static HcclResult timed_out(const tt_hccl_task_t *task)
@@ -21,17 +18,18 @@ static HcclResult timed_out(const tt_hccl_task_t *task)
     return tt_hccl_fail(HCCL_E_TIMEOUT, "timed out after %u s", task->timeout);
 }
 
-/* With the lock held. Gives up when the communicator fails, which nothing signals here. */
+/* With the lock held. Nothing signals a peer's failure here, so it looks for one after each sleep.
+ */
 static HcclResult await(ThreadHandle thread, const tt_hccl_task_t *task, condition_t ready,
                         double deadline)
 {
     HcclComm comm = thread->comm;
 
     while (comm->failure == HCCL_SUCCESS && !ready(thread, task)) {
-        double until = tt_hccl_now() + fmin(deadline - tutti_run_time(), LONGEST_SLEEP);
-
-        if (tt_hccl_sleep(comm, &thread->wake, until) || ready(thread, task))
-            continue;
+        tt_hccl_sleep(comm, &thread->wake,
+                      fmin(deadline - tutti_run_time(), TT_HCCL_LONGEST_SLEEP));
+        if (comm->failure != HCCL_SUCCESS || ready(thread, task))
+            break;
         TT_HCCL_TRY(tt_hccl_result(tutti_comm_status(comm->core)));
         if (tutti_run_time() >= deadline)
             return timed_out(task);
@@ -39,34 +37,16 @@ static HcclResult await(ThreadHandle thread, const tt_hccl_task_t *task, conditi
     return comm->failure;
 }
 
-/* With the lock held. */
-static void wake_threads_at(HcclComm comm, tt_hccl_task_kind_t kind)
-{
-    for (ThreadHandle other = comm->threads; other; other = other->next)
-        if (other->head && other->head->kind == kind)
-            pthread_cond_signal(&other->wake);
-}
-
-static HcclResult record_thread_notify(HcclComm comm, const tt_hccl_task_t *task)
-{
-    pthread_mutex_lock(&comm->lock);
-    task->target->notifies[task->notify]++;
-    pthread_mutex_unlock(&comm->lock);
-    pthread_cond_signal(&task->target->wake);
-    return HCCL_SUCCESS;
-}
-
 static bool is_recorded(ThreadHandle thread, const tt_hccl_task_t *task)
 {
-    return thread->notifies[task->notify] > 0;
+    (void)thread;
+    return task->takes->records > task->takes->waits;
 }
 
 static HcclResult wait_for_thread_notify(ThreadHandle thread, const tt_hccl_task_t *task)
 {
     pthread_mutex_lock(&thread->comm->lock);
     HcclResult result = await(thread, task, is_recorded, tutti_run_time() + task->timeout);
-    if (result == HCCL_SUCCESS)
-        thread->notifies[task->notify]--;
     pthread_mutex_unlock(&thread->comm->lock);
     return result;
 }
@@ -122,27 +102,21 @@ static HcclResult reduce(ThreadHandle thread, const tt_hccl_task_t *task)
 
     pthread_mutex_lock(&comm->lock);
     thread->reducing = false;
-    wake_threads_at(comm, TT_TASK_REDUCE);
-    wake_threads_at(comm, TT_TASK_READ_REDUCE);
+    tt_hccl_wake_threads_at(comm, TT_TASK_REDUCE);
+    tt_hccl_wake_threads_at(comm, TT_TASK_READ_REDUCE);
     pthread_mutex_unlock(&comm->lock);
     return result;
 }
 
-static bool has_its_turn(ThreadHandle thread, const tt_hccl_task_t *task)
+bool tt_hccl_has_turn(ThreadHandle thread, const tt_hccl_task_t *task)
 {
-    return thread->comm->operators_ended == task->turn;
+    return thread->comm->turns.records == task->turn;
 }
 
-static HcclResult begin_operator(ThreadHandle thread, const tt_hccl_task_t *task)
+HcclResult tt_hccl_compare_call(HcclComm comm, ThreadHandle thread, const char *description)
 {
-    HcclComm comm = thread->comm;
+    HcclResult result = tt_hccl_result(tutti_comm_agree(comm->core, NULL, description));
 
-    pthread_mutex_lock(&comm->lock);
-    HcclResult result = await(thread, task, has_its_turn, INFINITY);
-    pthread_mutex_unlock(&comm->lock);
-    TT_HCCL_TRY(result);
-
-    result = tt_hccl_result(tutti_comm_agree(comm->core, NULL, task->description));
     if (result == HCCL_E_MISMATCH) {
         /* Every rank notes the mismatch before the first abort can hide it. */
         tt_hccl_note_failure(comm, thread, result);
@@ -152,13 +126,15 @@ static HcclResult begin_operator(ThreadHandle thread, const tt_hccl_task_t *task
     return result;
 }
 
-static HcclResult end_operator(HcclComm comm)
+static HcclResult begin_operator(ThreadHandle thread, const tt_hccl_task_t *task)
 {
+    HcclComm comm = thread->comm;
+
     pthread_mutex_lock(&comm->lock);
-    comm->operators_ended++;
-    wake_threads_at(comm, TT_TASK_BEGIN);
+    HcclResult result = await(thread, task, tt_hccl_has_turn, INFINITY);
     pthread_mutex_unlock(&comm->lock);
-    return HCCL_SUCCESS;
+    TT_HCCL_TRY(result);
+    return tt_hccl_compare_call(comm, thread, task->description);
 }
 
 static tutti_status_t run_native(HcclComm comm, const tt_hccl_task_t *t)
@@ -200,7 +176,8 @@ HcclResult tt_hccl_run(ThreadHandle thread, const tt_hccl_task_t *task)
         return tt_hccl_result(tutti_window_write(comm->window, task->src, task->count, TUTTI_UINT8,
                                                  task->peer, task->offset, NULL));
     case TT_TASK_THREAD_RECORD:
-        return record_thread_notify(comm, task);
+    case TT_TASK_END:
+        return HCCL_SUCCESS; /* these record their notify as they leave the queue */
     case TT_TASK_THREAD_WAIT:
         return wait_for_thread_notify(thread, task);
     case TT_TASK_CHANNEL_RECORD:
@@ -209,8 +186,6 @@ HcclResult tt_hccl_run(ThreadHandle thread, const tt_hccl_task_t *task)
         return wait_for_channel_notify(comm, task);
     case TT_TASK_BEGIN:
         return begin_operator(thread, task);
-    case TT_TASK_END:
-        return end_operator(comm);
     default:
         return tt_hccl_result(run_native(comm, task));
     }

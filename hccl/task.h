@@ -27,8 +27,20 @@ typedef enum {
     TT_TASK_RECV
 } tt_hccl_task_kind_t;
 
+/* The call that made a task. */
+typedef struct {
+    const char *function;
+    const void *return_address;
+} tt_hccl_site_t;
+
+/* For use in the body of a public function. */
+#define TT_HCCL_SITE ((tt_hccl_site_t){__func__, __builtin_return_address(0)})
+
+typedef struct tt_hccl_checked tt_hccl_checked_t;
+
 typedef struct tt_hccl_task {
     tt_hccl_task_kind_t kind;
+    tt_hccl_site_t site;
 
     void *dst;
     const void *src;
@@ -43,9 +55,11 @@ typedef struct tt_hccl_task {
     ThreadHandle target;
     uint32_t notify;
     uint32_t timeout;
+    tt_hccl_notify_t *gives; /* what it records, if anything */
+    tt_hccl_notify_t *takes; /* what it waits for; a begin's two stages follow from its turn */
 
     int peer;          /* or the root */
-    uint64_t turn;     /* a begin's: how many operators come before it */
+    uint64_t turn;     /* a begin's or an end's: how many operators come before its own */
     char *description; /* a begin's; owned */
     size_t *blocks;    /* every rank's count, then every rank's displacement; owned */
 
@@ -53,13 +67,22 @@ typedef struct tt_hccl_task {
     struct tt_hccl_task *next;
     tt_hccl_region_t *dst_region;
     tt_hccl_region_t *src_region;
-    bool awaited; /* a host thread waits for its end */
+    tt_hccl_checked_t *checked; /* under TUTTI_HCCL_CHECK; owned */
+    bool awaited;               /* a host thread waits for its end */
 } tt_hccl_task_t;
 
 /* Runs on `thread`, without the lock. */
 HcclResult tt_hccl_run(ThreadHandle thread, const tt_hccl_task_t *task);
 
+/* With the lock held. Whether the operators before this begin have ended. */
+bool tt_hccl_has_turn(ThreadHandle thread, const tt_hccl_task_t *task);
+
+/* Collective, without the lock. Ends the communicator unless all ranks give the same text. `thread`
+ * is the one that runs the call, or NULL for the host. */
+HcclResult tt_hccl_compare_call(HcclComm comm, ThreadHandle thread, const char *description);
+
 /* For reports and the timeline. */
+const char *tt_hccl_task_name(const tt_hccl_task_t *task);
 void tt_hccl_describe(const tt_hccl_task_t *task, char text[TT_HCCL_TASK_TEXT_BYTES]);
 
 #endif

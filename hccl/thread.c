@@ -2,17 +2,19 @@
 
 #include <math.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "hccl/check/check.h"
 #include "hccl/failure.h"
+#include "hccl/timeline.h"
 
-bool tt_hccl_sleep(HcclComm comm, pthread_cond_t *condition, double deadline)
+bool tt_hccl_sleep(HcclComm comm, pthread_cond_t *condition, double seconds)
 {
-    if (deadline > INT32_MAX) /* never reached, and too much for a 32-bit time_t */
+    if (isinf(seconds))
         return pthread_cond_wait(condition, &comm->lock) == 0;
 
+    double deadline = tt_hccl_now() + fmax(seconds, 0);
     struct timespec until = {(time_t)deadline, 0};
     until.tv_nsec = (long)((deadline - (double)until.tv_sec) * 1e9);
     return pthread_cond_clockwait(condition, &comm->lock, CLOCK_MONOTONIC, &until) == 0;
@@ -28,24 +30,17 @@ static void free_owned(const tt_hccl_task_t *task)
 {
     free(task->description);
     free(task->blocks);
+    if (task->checked)
+        tt_hccl_check_release(task);
 }
 
-static void run(ThreadHandle thread, const tt_hccl_task_t *task)
+static bool run(ThreadHandle thread, const tt_hccl_task_t *task)
 {
-    HcclResult result = tt_hccl_run(thread, task);
+    HcclResult result = (task->checked ? tt_hccl_check_and_run : tt_hccl_run)(thread, task);
 
     if (result != HCCL_SUCCESS && tt_hccl_note_failure(thread->comm, thread, result))
         tt_hccl_abort_core(thread->comm);
-}
-
-static void run_and_trace(ThreadHandle thread, const tt_hccl_task_t *task)
-{
-    char text[TT_HCCL_TASK_TEXT_BYTES];
-    double begin = tt_hccl_now();
-
-    run(thread, task);
-    tt_hccl_describe(task, text);
-    tutti_trace_span(thread->comm->core, thread->name, text, begin, tt_hccl_now());
+    return result == HCCL_SUCCESS;
 }
 
 /* NULL once the thread is to stop. */
@@ -62,19 +57,35 @@ static tt_hccl_task_t *await_task(ThreadHandle thread, bool *dropped)
     return task;
 }
 
-static void retire(ThreadHandle thread, tt_hccl_task_t *task)
+void tt_hccl_wake_threads_at(HcclComm comm, tt_hccl_task_kind_t kind)
 {
-    release_regions(thread->comm, task);
-    pthread_mutex_lock(&thread->comm->lock);
+    for (ThreadHandle thread = comm->threads; thread; thread = thread->next)
+        if (thread->head && thread->head->kind == kind)
+            pthread_cond_signal(&thread->wake);
+}
+
+/* The counts change together with the queue, so the search for deadlocks never sees half a step. */
+static void dequeue(ThreadHandle thread, const tt_hccl_task_t *task, bool succeeded)
+{
+    HcclComm comm = thread->comm;
+
+    release_regions(comm, task);
+    pthread_mutex_lock(&comm->lock);
     thread->head = task->next;
     thread->ended++;
+    if (succeeded && task->gives)
+        task->gives->records++;
+    if (succeeded && task->takes)
+        task->takes->waits++;
     if (task->target)
         task->target->records_due--;
-    pthread_mutex_unlock(&thread->comm->lock);
+    if (task->kind == TT_TASK_END)
+        tt_hccl_wake_threads_at(comm, TT_TASK_BEGIN);
+    pthread_mutex_unlock(&comm->lock);
+    if (task->target)
+        pthread_cond_signal(&task->target->wake);
     if (task->awaited)
         pthread_cond_broadcast(&thread->progress);
-    free_owned(task);
-    free(task);
 }
 
 static void *work(void *argument)
@@ -84,26 +95,36 @@ static void *work(void *argument)
     bool dropped;
 
     while ((task = await_task(thread, &dropped))) {
-        if (!dropped)
-            (thread->comm->tracing ? run_and_trace : run)(thread, task);
-        retire(thread, task);
+        bool tracing = thread->comm->tracing && !dropped;
+        double begin = tracing ? tt_hccl_now() : 0;
+        bool succeeded = !dropped && run(thread, task);
+        double end = tracing ? tt_hccl_now() : 0;
+
+        dequeue(thread, task, succeeded);
+        if (tracing)
+            tt_hccl_trace(thread, task, begin, end);
+        free_owned(task);
+        free(task);
     }
     return NULL;
 }
 
-/* The worker inherits a full mask, so the host program's handlers stay on its own threads. */
-static int start_worker(ThreadHandle thread)
+/* The thread inherits a full mask, so the host program's handlers stay on its own threads. */
+HcclResult tt_hccl_spawn(pthread_t *id, const char *name, void *(*body)(void *), void *argument)
 {
     sigset_t mask;
     sigset_t callers_mask;
+    char reason[128];
 
     sigfillset(&mask);
     pthread_sigmask(SIG_BLOCK, &mask, &callers_mask);
-    int error = pthread_create(&thread->worker, NULL, work, thread);
-    if (!error)
-        pthread_setname_np(thread->worker, thread->name);
+    int error = pthread_create(id, NULL, body, argument);
     pthread_sigmask(SIG_SETMASK, &callers_mask, NULL);
-    return error;
+    if (error)
+        return tt_hccl_fail(HCCL_E_SYSTEM, "cannot start %s: %s", name,
+                            strerror_r(error, reason, sizeof reason));
+    pthread_setname_np(*id, name);
+    return HCCL_SUCCESS;
 }
 
 static void free_thread(ThreadHandle thread)
@@ -113,25 +134,35 @@ static void free_thread(ThreadHandle thread)
     free(thread);
 }
 
-HcclResult tt_hccl_start_thread(HcclComm comm, bool is_stream, uint32_t index, ThreadHandle *thread)
+ThreadHandle tt_hccl_find_thread(HcclComm comm, uint32_t id)
+{
+    ThreadHandle thread = comm->threads;
+
+    while (thread && thread->id != id)
+        thread = thread->next;
+    return thread;
+}
+
+HcclResult tt_hccl_start_thread(HcclComm comm, uint32_t id, ThreadHandle *thread)
 {
     ThreadHandle made = malloc(sizeof *made);
     ThreadHandle *end = &comm->threads;
-    char reason[128];
 
     if (!made)
         return tt_hccl_no_memory("a thread");
-    *made = (struct tutti_hccl_thread){.comm = comm, .is_stream = is_stream, .index = index};
-    snprintf(made->name, sizeof made->name, "%s %u", is_stream ? "stream" : "thread", index);
+    *made = (struct tutti_hccl_thread){.comm = comm, .id = id};
+    tt_hccl_thread_name(id, made->name);
+    for (uint32_t index = 0; index < HCCL_THREAD_NOTIFIES; index++)
+        made->notifies[index] = (tt_hccl_notify_t){.peer = comm->rank,
+                                                   .id = TT_HCCL_FIRST_THREAD_NOTIFY +
+                                                         id * HCCL_THREAD_NOTIFIES + index};
     pthread_cond_init(&made->wake, NULL);
     pthread_cond_init(&made->progress, NULL);
 
-    int error = start_worker(made);
-    if (error) {
-        tt_hccl_set_error("cannot start %s: %s", made->name,
-                          strerror_r(error, reason, sizeof reason));
+    HcclResult result = tt_hccl_spawn(&made->worker, made->name, work, made);
+    if (result != HCCL_SUCCESS) {
         free_thread(made);
-        return HCCL_E_SYSTEM;
+        return result;
     }
     while (*end)
         end = &(*end)->next;
@@ -168,10 +199,13 @@ static HcclResult bracket_operator(ThreadHandle thread, tt_hccl_task_t *task)
                                   comm->open_operator->name);
         comm->open_operator = thread;
         task->turn = comm->operators_begun++;
+        task->gives = &comm->arrivals;
     } else if (task->kind == TT_TASK_END) {
         if (comm->open_operator != thread)
             return tt_hccl_refuse("no operator is open on %s", thread->name);
         comm->open_operator = NULL;
+        task->turn = comm->operators_begun - 1;
+        task->gives = &comm->turns;
     }
     return HCCL_SUCCESS;
 }
@@ -180,11 +214,13 @@ static HcclResult bracket_operator(ThreadHandle thread, tt_hccl_task_t *task)
 static HcclResult append(ThreadHandle thread, tt_hccl_task_t *task)
 {
     TT_HCCL_TRY(tt_hccl_check_alive(thread));
-    if (task->target) {
+    if (task->target)
         TT_HCCL_TRY(tt_hccl_check_alive(task->target));
-        task->target->records_due++;
-    }
+    if (task->checked)
+        TT_HCCL_TRY(tt_hccl_check_enqueue(thread, task));
     TT_HCCL_TRY(bracket_operator(thread, task));
+    if (task->target)
+        task->target->records_due++;
     *(thread->head ? &thread->tail->next : &thread->head) = task;
     thread->tail = task;
     thread->enqueued++;
@@ -197,6 +233,8 @@ static HcclResult hold_and_append(ThreadHandle thread, tt_hccl_task_t *task)
 
     TT_HCCL_TRY(tt_hccl_hold(comm, "dst", task->dst, task->dst_size, &task->dst_region));
     TT_HCCL_TRY(tt_hccl_hold(comm, "src", task->src, task->src_size, &task->src_region));
+    if (comm->checker)
+        TT_HCCL_TRY(tt_hccl_check_prepare(task));
     pthread_mutex_lock(&comm->lock);
     bool was_idle = !thread->head;
     HcclResult result = append(thread, task);
@@ -231,8 +269,9 @@ bool tt_hccl_drain(ThreadHandle thread, double deadline)
 
     if (thread->head)
         thread->tail->awaited = true;
-    while (thread->ended < goal && tt_hccl_sleep(thread->comm, &thread->progress, deadline))
-        continue;
+    while (thread->ended < goal && (isinf(deadline) || tutti_run_time() < deadline))
+        tt_hccl_sleep(thread->comm, &thread->progress,
+                      isinf(deadline) ? INFINITY : TT_HCCL_LONGEST_SLEEP);
     return thread->ended >= goal;
 }
 

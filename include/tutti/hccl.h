@@ -8,6 +8,8 @@
  *   synchronizing gives the first error.
  * - Any host thread may make any call, but collective operators are issued one at a time, in the
  *   same order on every rank, and nothing may run beside HcclCommDestroy.
+ * - With TUTTI_HCCL_CHECK=1, a race, a deadlock or a read of unwritten device memory is such a
+ *   failure, with HCCL_E_INVALID.
  * - Sizes are in bytes, counts in elements, timeouts in seconds. */
 #ifndef TUTTI_HCCL_H
 #define TUTTI_HCCL_H
@@ -28,6 +30,12 @@ extern "C" {
 #define HCCL_CHANNEL_NOTIFIES 16
 #define HCCL_MAX_DESCRIPTION 255
 #define HCCL_COMM_TIMEOUT 0 /* as a channel wait's timeout: the communicator's */
+
+/* The limits of TUTTI_HCCL_CHECK. Too many threads are an error; beyond the others it can miss a
+ * race, but invents none. */
+#define HCCL_MAX_CHECKED_THREADS 1200 /* streams, threads and hosts that order each other */
+#define HCCL_MAX_CHECKED_RANGES 32768 /* accesses to one rank's memory that are remembered */
+#define HCCL_MAX_CHECKED_RECORDS 1024 /* records of one notify, not yet waited for, kept apart */
 
 /* Results, types and reductions have the values of their counterparts in <tutti.h>. */
 typedef enum HcclResult {
@@ -90,7 +98,9 @@ typedef struct HcclCommConfig {
 HcclResult HcclCommInit(const HcclCommConfig *config, HcclComm *comm);
 
 /* Gives unfinished tasks one second, then aborts them. Frees everything, whatever it returns.
- * Returns an error only if no synchronizing call has reported it. NULL is allowed. */
+ * Returns an error only if no synchronizing call has reported it. NULL is allowed.
+ * With TUTTI_HCCL_CHECK=1 it waits for every rank, and then gives HCCL_E_INVALID for records that
+ * nobody waited for, or an operator that was not ended. */
 HcclResult HcclCommDestroy(HcclComm comm);
 
 /* Ends the tasks of every rank with HCCL_E_ABORTED. */
@@ -235,9 +245,10 @@ HcclResult HcclRecv(void *recvBuf, uint64_t count, HcclDataType dataType, uint32
 
 /* ---- Orchestrated operators ----
  *
- * The same operators, built from the primitives in seven steps. They overwrite the HCCL buffer, so
- * sendBuf and recvBuf lie outside it. They use the last HCCL_ORCHESTRATION_THREADS secondary
- * threads, as many of the last notifies of the stream's thread, and each peer's last channel. */
+ * The same operators, built from the primitives as TUTTI_HCCL_ALGO says. They overwrite the HCCL
+ * buffer, so sendBuf and recvBuf lie outside it. They use the last HCCL_ORCHESTRATION_THREADS
+ * secondary threads, as many of the last notifies of the stream's thread, and each peer's last
+ * channel. */
 
 #define HCCL_ORCHESTRATION_THREADS 4
 

@@ -56,6 +56,11 @@ const tt_setting_t tt_setting_table[] = {
     {"TUTTI_TRACE", "", "a path prefix", FIELD(text, trace), LOCAL,
      "Writes a timeline of each rank as Chrome trace JSON, to PREFIX.RANK.json. If that exists, "
      "to PREFIX.RANK.2.json, and so on."},
+    {"TUTTI_HCCL_ALGO", "mesh", "mesh, ring, tree", FIELD(choice, hccl_algo), AGREED,
+     "The algorithm of the HCCL-style layer's orchestrated operators."},
+    {"TUTTI_HCCL_CHECK", "0", "0, 1", FIELD(flag, hccl_check), AGREED,
+     "Makes the HCCL-style layer give an error for a race, a deadlock, a read of unwritten memory "
+     "or a record that nobody waited for."},
 };
 
 const size_t tt_setting_count = TT_COUNT(tt_setting_table);

@@ -32,6 +32,8 @@ typedef struct {
     double silence;
     int log; /* a tt_log_level_t */
     char trace[TT_TEXT_BYTES];
+    int hccl_algo;
+    bool hccl_check;
 } tt_settings_t;
 
 typedef struct tt_setting_kind tt_setting_kind_t;

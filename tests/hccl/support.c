@@ -1,6 +1,8 @@
 #include "support.h"
 
+#include <limits.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -65,6 +67,75 @@ void run_everywhere(uint64_t buffer_size, device_body_t body)
             run_devices(job, buffer_size, body);
         }
     }
+}
+
+#define ERROR_BYTES 4096
+
+typedef struct {
+    device_body_t body;
+    void *argument;
+    char errors[8][ERROR_BYTES];
+} outcome_t;
+
+static void keep_error(device_t *device)
+{
+    outcome_t *outcome = device->argument;
+    char *error = outcome->errors[device->rank];
+
+    device->argument = outcome->argument;
+    outcome->body(device);
+    if (HcclStreamSynchronize(device->stream) != HCCL_SUCCESS)
+        snprintf(error, ERROR_BYTES, "%s\n", HcclGetLastError());
+    if (HcclCommDestroy(device->comm) != HCCL_SUCCESS)
+        snprintf(error, ERROR_BYTES, "HcclCommDestroy: %s\n", HcclGetLastError());
+    device->comm = NULL;
+}
+
+const char *outcome_of(job_t job, uint64_t buffer_size, device_body_t body)
+{
+    static outcome_t *outcome;
+    static char text[2 * sizeof outcome->errors];
+    char path[PATH_MAX];
+    char *end = text;
+
+    if (!outcome)
+        outcome = shared_memory(sizeof *outcome);
+    *outcome = (outcome_t){.body = body, .argument = job.argument};
+    snprintf(path, sizeof path, "%s/printed", scratch_directory());
+    job.argument = outcome;
+    job.output = path;
+
+    bool passed = run_devices(job, buffer_size, keep_error);
+    for (int rank = 0; rank < job.size; rank++)
+        end = stpcpy(end, outcome->errors[rank]);
+
+    FILE *file = fopen(path, "r");
+    CHECK(file);
+    end[fread(end, 1, sizeof outcome->errors, file)] = '\0';
+    fclose(file);
+    remove(path);
+    if (!passed)
+        fputs(text, stderr);
+    return text;
+}
+
+void check_outcome(const char *file, int line, const char *outcome, const char *words)
+{
+    bool holds = words ? strstr(outcome, words) != NULL : !*outcome;
+
+    if (!holds)
+        fprintf(stderr, "%s:%d: expected \"%s\", got:\n%s\n", file, line, words ? words : "",
+                outcome);
+    CU_ASSERT(holds);
+}
+
+void meet(const device_t *device)
+{
+    atomic_uint *arrived = device->argument;
+
+    atomic_fetch_add(arrived, 1);
+    while (atomic_load(arrived) < device->size)
+        sleep_seconds(0.001);
 }
 
 ThreadHandle thread_of(const device_t *device, uint32_t index)

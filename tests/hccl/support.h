@@ -31,6 +31,21 @@ job_t job_with_counter(int size, const char *env);
 /* Such jobs of 2, 3 and 8 ranks, as processes and as threads, over shared memory and TCP. */
 void run_everywhere(uint64_t buffer_size, device_body_t body);
 
+#define CHECKED "TUTTI_HCCL_CHECK=1"
+
+/* Runs a job of up to 8 ranks, which synchronize their stream and destroy their communicator after
+ * `body`. Gives all their errors, then all that they printed. The text stays until the next call.
+ */
+const char *outcome_of(job_t job, uint64_t buffer_size, device_body_t body);
+
+/* In the test's own process. With words == NULL, the text must be empty. */
+void check_outcome(const char *file, int line, const char *outcome, const char *words);
+#define SAYS(outcome, words) check_outcome(__FILE__, __LINE__, outcome, words)
+#define IS_CLEAN(outcome) SAYS(outcome, NULL)
+
+/* A barrier that the layer knows nothing of, for jobs from job_with_counter. Once a job. */
+void meet(const device_t *device);
+
 ThreadHandle thread_of(const device_t *device, uint32_t index);
 ChannelHandle channel_to(const device_t *device, uint32_t peer, uint32_t index);
 char *buffer_of(ChannelHandle channel);

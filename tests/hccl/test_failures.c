@@ -1,22 +1,11 @@
 /* A failure ends every wait, on every rank, and says what happened. */
 #include <signal.h>
-#include <stdatomic.h>
 
 #include "support.h"
 
 #define BUFFER 4096
 #define INT32 HCCL_DATA_TYPE_INT32
 #define SUM HCCL_REDUCE_SUM
-
-/* A barrier outside the communicator, whose failure could overtake one inside it. */
-static void meet(const device_t *d)
-{
-    atomic_uint *arrived = d->argument;
-
-    atomic_fetch_add(arrived, 1);
-    while (atomic_load(arrived) < d->size)
-        sleep_seconds(0.001);
-}
 
 static void block_on_rank(const device_t *d, uint32_t peer)
 {

@@ -1,4 +1,5 @@
 /* Native and orchestrated operators against a serial reference. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "support.h"
@@ -224,6 +225,8 @@ static void counts_around_the_slot_and_the_buffer(void)
     run_devices((job_t){.size = 1}, HCCL_MIN_BUFFER_PER_RANK, run_edge_counts);
     run_devices((job_t){.size = 2}, 2 * HCCL_MIN_BUFFER_PER_RANK, run_edge_counts);
     run_devices((job_t){.size = 3}, 1001, run_edge_counts);
+    run_devices((job_t){.size = 3, .env = "TUTTI_HCCL_ALGO=ring"}, 1001, run_edge_counts);
+    run_devices((job_t){.size = 6, .env = "TUTTI_HCCL_ALGO=tree"}, 1001, run_edge_counts);
 }
 
 static void run_large(device_t *d)
@@ -268,6 +271,40 @@ static void operators_on_different_streams_keep_their_order(void)
     run_devices((job_t){.size = 3}, SMALL_BUFFER, run_on_three_streams);
 }
 
-TEST_MAIN(TEST(operators_work_in_every_setting), TEST(every_type_and_reduction),
+static void run_several_rounds(device_t *d)
+{
+    case_t c = {d->buffer_size / d->size / 4 + 3, HCCL_DATA_TYPE_INT32, HCCL_REDUCE_SUM, false};
+
+    check_both_families(d, c);
+    c.count *= d->size;
+    c.in_place = true;
+    check_allreduce(d, &families[1], c);
+    c.count = 1;
+    check_allgather(d, &families[1], c);
+    check_reduce_scatter(d, &families[1], c);
+    check_broadcast_and_send(d, c);
+}
+
+static void every_algorithm_is_right_and_clean_under_the_check(void)
+{
+    static const char *const algorithms[] = {"mesh", "ring", "tree"};
+    static const job_t jobs[] = {{.size = 1, .env = ""},
+                                 {.size = 2, .env = OVER_TCP},
+                                 {.size = 3, .env = ""},
+                                 {.size = 8, .env = ""}};
+    char env[128];
+
+    for (size_t a = 0; a < TT_COUNT(algorithms); a++) {
+        for (size_t j = 0; j < TT_COUNT(jobs); j++) {
+            snprintf(env, sizeof env, CHECKED " TUTTI_HCCL_ALGO=%s %s", algorithms[a], jobs[j].env);
+            run_devices((job_t){.size = jobs[j].size, .env = env}, SMALL_BUFFER,
+                        run_several_rounds);
+        }
+    }
+    run_devices((job_t){.size = 3, .env = CHECKED}, SMALL_BUFFER, run_on_three_streams);
+}
+
+TEST_MAIN(TEST(every_algorithm_is_right_and_clean_under_the_check),
+          TEST(operators_work_in_every_setting), TEST(every_type_and_reduction),
           TEST(counts_around_the_slot_and_the_buffer), TEST(megabytes_through_the_default_buffer),
           TEST(operators_on_different_streams_keep_their_order))

@@ -15,7 +15,7 @@ compile() {
 find "$copy/hccl" -name '*.[ch]' | while read -r file; do
     compile -D_GNU_SOURCE -I"$copy" "$file"
 done
-compile -pedantic "$copy/hccl/orchestrate.c"
+compile -pedantic "$copy"/hccl/orchestrate/*.c
 
 echo "Sources from outside hccl/ that the library is built from:"
 ! grep -E '(src|ucx_transport)/' "$srcdir/hccl/local.mk"

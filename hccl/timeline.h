@@ -1,0 +1,10 @@
+/* Tasks on the timeline that TUTTI_TRACE writes. */
+#ifndef TT_HCCL_TIMELINE_H
+#define TT_HCCL_TIMELINE_H
+
+#include "hccl/task.h"
+
+/* For a task that ran between these tt_hccl_now() values. */
+void tt_hccl_trace(ThreadHandle thread, const tt_hccl_task_t *task, double begin, double end);
+
+#endif
