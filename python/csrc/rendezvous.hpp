@@ -114,7 +114,8 @@ private:
             const Bytes challenge = challenge_in(read(key(0)));
 
             entries = answered.empty() ? Bytes() : read(key("all"));
-            if (!std::ranges::search(entries, nonce_).empty())
+            if (std::search(entries.begin(), entries.end(), nonce_.begin(), nonce_.end()) !=
+                entries.end())
                 return true;
             if (challenge != answered)
                 answer(challenge);
