@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "hccl/channel.h"
 #include "hccl/check/check.h"
@@ -197,6 +198,7 @@ HcclResult HcclCommInit(const HcclCommConfig *config, HcclComm *comm)
     HcclComm made = calloc(1, sizeof *made);
     if (!made)
         return tt_hccl_no_memory("a communicator");
+    made->process = getpid();
     pthread_mutex_init(&made->lock, NULL);
 
     HcclResult result = set_up(made, &known);
@@ -228,7 +230,8 @@ static void finish_check(HcclComm comm)
 
 HcclResult HcclCommDestroy(HcclComm comm)
 {
-    if (!comm)
+    /* A forked child, say in an exit handler, leaves its parent's communicator alone. */
+    if (!comm || comm->process != getpid())
         return HCCL_SUCCESS;
 
     /* A task whose effect the caller has already seen, through a peer, may still be returning. */

@@ -17,6 +17,7 @@ struct tutti_hccl_comm {
     /* For questions about deadlocks; NULL with one rank. A question to a rank that has just left
      * ends its communicator, and that must not be the program's. */
     tutti_comm_t *probes;
+    pid_t process; /* a forked child has none of the threads */
     uint32_t rank;
     uint32_t size;
     void *buffer;

@@ -1,5 +1,6 @@
 /* Getting streams and threads, and waiting for them. */
 #include <math.h>
+#include <unistd.h>
 
 #include "hccl/arguments.h"
 #include "hccl/check/check.h"
@@ -94,6 +95,14 @@ HcclResult HcclGetThread(HcclComm comm, uint32_t index, ThreadHandle *thread)
     return result;
 }
 
+/* Before the lock, which the child may have inherited in any state. */
+static HcclResult check_process(HcclComm comm)
+{
+    if (comm->process != getpid())
+        return tt_hccl_refuse("this is a forked child, in which the communicator runs no tasks");
+    return HCCL_SUCCESS;
+}
+
 /* The host has seen the end of the thread's tasks. */
 static HcclResult conclude(ThreadHandle thread)
 {
@@ -117,6 +126,7 @@ static HcclResult synchronize(ThreadHandle thread)
 HcclResult HcclThreadSynchronize(ThreadHandle thread)
 {
     TT_HCCL_NEED(thread);
+    TT_HCCL_TRY(check_process(thread->comm));
     pthread_mutex_lock(&thread->comm->lock);
     HcclResult result = synchronize(thread);
     pthread_mutex_unlock(&thread->comm->lock);
@@ -147,6 +157,7 @@ HcclResult HcclStreamQuery(aclrtStream stream, bool *done)
 
     TT_HCCL_NEED(stream);
     TT_HCCL_NEED(done);
+    TT_HCCL_TRY(check_process(thread->comm));
     pthread_mutex_lock(&thread->comm->lock);
     HcclResult result = query(thread, done);
     pthread_mutex_unlock(&thread->comm->lock);

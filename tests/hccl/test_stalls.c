@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "support.h"
@@ -228,7 +229,31 @@ static void every_wait_warns_and_sees_a_death(void)
     }
 }
 
-TEST_MAIN(TEST(a_cycle_across_ranks_is_an_error_under_the_check), TEST(a_cycle_inside_a_rank),
+static void wait_in_a_child(device_t *d)
+{
+    bool done;
+    int status;
+
+    SUCCEEDS(HcommThreadNotifyWaitOnThread(d->primary, 0, PATIENCE));
+    pid_t child = fork();
+    if (child == 0) {
+        REFUSED(HcclStreamSynchronize(d->stream), "forked child");
+        REFUSED(HcclStreamQuery(d->stream, &done), "forked child");
+        SUCCEEDS(HcclCommDestroy(d->comm));
+        _exit(0);
+    }
+    CHECK(child > 0 && waitpid(child, &status, 0) == child && status == 0);
+    SUCCEEDS(HcommThreadNotifyRecordOnThread(thread_of(d, 0), d->primary, 0));
+    barrier(d);
+}
+
+static void a_forked_child_does_not_wait_for_threads_that_it_lacks(void)
+{
+    run_devices((job_t){.size = 2}, BUFFER, wait_in_a_child);
+}
+
+TEST_MAIN(TEST(a_forked_child_does_not_wait_for_threads_that_it_lacks),
+          TEST(a_cycle_across_ranks_is_an_error_under_the_check), TEST(a_cycle_inside_a_rank),
           TEST(a_cycle_through_a_message_and_an_operator),
           TEST(a_record_that_no_host_is_free_to_enqueue), TEST(without_the_check_it_is_one_warning),
           TEST(a_late_rank_is_no_deadlock), TEST(every_wait_warns_and_sees_a_death))
