@@ -292,7 +292,7 @@ tutti_status_t tutti_group_join(tutti_registry_t *registry, const tutti_group_pa
 }
 
 static tutti_status_t create(formation_t *formation, const tutti_group_params_t *params,
-                             tt_members_t members, tt_kvs_entry_t *table)
+                             tt_member_list_t members, tt_kvs_entry_t *table)
 {
     TT_TRY(begin(formation, params, 1));
     TT_TRY(tt_rank_table_make(members, params->size, formation->settings.timeout,
@@ -308,8 +308,8 @@ tutti_status_t tutti_group_create(tutti_registry_t *registry, const tutti_group_
 {
     formation_t formation = {.registry = registry};
     tt_kvs_entry_t table = {NULL, 0};
-    tutti_status_t status =
-        create(&formation, params, (tt_members_t){member_ids, id_count, ranks, rank_count}, &table);
+    tutti_status_t status = create(
+        &formation, params, (tt_member_list_t){member_ids, id_count, ranks, rank_count}, &table);
 
     free(table.data);
     return end(&formation, status, NULL);

@@ -6,7 +6,8 @@
 #include "layers/registry.h"
 #include "util/system.h"
 
-static tutti_status_t order_by_rank(tt_members_t members, int size, const char **ids, size_t *bytes)
+static tutti_status_t order_by_rank(tt_member_list_t members, int size, const char **ids,
+                                    size_t *bytes)
 {
     for (int i = 0; i < size; i++) {
         int rank = members.ranks[i];
@@ -45,8 +46,8 @@ static tutti_status_t check_distinct(const char **ids, int size, const char *dri
     return TUTTI_OK;
 }
 
-static tutti_status_t write_table(tt_members_t members, int size, double timeout, const char **ids,
-                                  tt_kvs_entry_t *entry)
+static tutti_status_t write_table(tt_member_list_t members, int size, double timeout,
+                                  const char **ids, tt_kvs_entry_t *entry)
 {
     size_t bytes = 0;
     uint64_t serial;
@@ -66,7 +67,7 @@ static tutti_status_t write_table(tt_members_t members, int size, double timeout
     return TUTTI_OK;
 }
 
-tutti_status_t tt_rank_table_make(tt_members_t members, int size, double timeout,
+tutti_status_t tt_rank_table_make(tt_member_list_t members, int size, double timeout,
                                   const char *driver, tt_kvs_entry_t *table)
 {
     if (members.id_count != (size_t)size || members.rank_count != (size_t)size)

@@ -16,10 +16,10 @@ typedef struct {
     size_t id_count;
     const int *ranks;
     size_t rank_count;
-} tt_members_t;
+} tt_member_list_t;
 
 /* Checks the lists. `driver` is the driver's own member id, or empty. */
-tutti_status_t tt_rank_table_make(tt_members_t members, int size, double timeout,
+tutti_status_t tt_rank_table_make(tt_member_list_t members, int size, double timeout,
                                   const char *driver, tt_kvs_entry_t *table);
 
 /* The member's rank; -1 if it is not listed, or the table is malformed. */
