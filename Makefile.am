@@ -91,6 +91,7 @@ include tests/algo/local.mk
 include tests/reduce/local.mk
 include tests/packaging/local.mk
 include tests/docs/local.mk
+include tests/structure/local.mk
 include tests/control/local.mk
 include tests/collectives/local.mk
 include tests/layers/local.mk

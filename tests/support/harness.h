@@ -45,7 +45,7 @@ typedef struct {
  */
 bool run_job(job_t job, void (*body)(tutti_comm_t *comm, void *argument));
 
-/* The same, for ranks that make their own communicators. `params` leads to the job's meeting point,
+/* The same, for ranks that make their own communicators. `params` leads to the job's root address,
  * and for processes so do TUTTI_RANK, TUTTI_SIZE and TUTTI_ADDRESS. */
 bool run_ranks(job_t job, void (*body)(const tutti_comm_params_t *params, void *argument));
 
