@@ -74,6 +74,7 @@ include src/reduce/local.mk
 include src/net/local.mk
 include src/bootstrap/local.mk
 include src/control/local.mk
+include src/job/local.mk
 include src/engine/local.mk
 include src/api/local.mk
 include src/layers/local.mk

@@ -6,6 +6,7 @@
  * - One thread at a time may use a communicator and its requests and windows, unless it was
  *   created with TUTTI_PROGRESS_THREAD=1, or the call says "from any thread".
  * - Different communicators are independent.
+ * - In a forked child, every call on a communicator of its parent is refused.
  * - A struct that the caller fills begins with struct_size: set it to the struct's sizeof, and
  *   zero the fields that you do not use. */
 #ifndef TUTTI_H
@@ -148,13 +149,37 @@ tutti_status_t tutti_comm_create(const tutti_comm_params_t *params, tutti_comm_t
 
 #define TUTTI_NO_COLOR (-1)
 
+/* The next four calls make a part: a communicator that shares the threads, connections and memory
+ * of the job that tutti_comm_create began, and so costs little. It inherits settings, user
+ * reductions and the idle hook. It has its own order of calls and its own faults, and may outlive
+ * its parent. */
+
 /* Collective. Ranks of one colour (0 or more) form a new communicator, ordered by key and then by
- * old rank. It inherits settings and user reductions. TUTTI_NO_COLOR gets *part == NULL. */
+ * old rank. TUTTI_NO_COLOR gets *part == NULL. */
 tutti_status_t tutti_comm_split(tutti_comm_t *comm, int color, int key, tutti_comm_t **part);
+
+/* Collective. The same ranks, in the same order. */
+tutti_status_t tutti_comm_dup(tutti_comm_t *comm, tutti_comm_t **copy);
+
+/* Called by the listed ranks alone, which get their places in the list as ranks. It is no
+ * collective of `comm`. Threads may call it at once, but ranks make subsets of one list in the same
+ * order. */
+tutti_status_t tutti_comm_subset(tutti_comm_t *comm, const int *ranks, int count,
+                                 tutti_comm_t **part);
 
 /* Collective over the survivors. Gives them one agreed communicator, in their old order. Calls on
  * `failed` fail from then on, and it must still be destroyed. */
 tutti_status_t tutti_comm_shrink(tutti_comm_t *failed, tutti_comm_t **survivors);
+
+/* Local. The name, of at most 255 bytes, by which this rank's messages call the communicator. A
+ * part's is at first made from its parent's, such as "world/color1". */
+tutti_status_t tutti_comm_set_name(tutti_comm_t *comm, const char *name);
+
+/* Local. A thread that waits in a call on this communicator calls `idle` about every 200 us, or
+ * more often, once a brief spin is over. That keeps another library, such as MPI, moving. The hook
+ * must not call Tutti. NULL removes it. */
+typedef void (*tutti_idle_fn)(void *context);
+tutti_status_t tutti_comm_set_idle(tutti_comm_t *comm, tutti_idle_fn idle, void *context);
 
 /* From any thread. Pending and later calls on every rank return TUTTI_ERR_ABORTED. */
 tutti_status_t tutti_comm_abort(tutti_comm_t *comm);
@@ -292,13 +317,44 @@ tutti_status_t tutti_comm_agree(tutti_comm_t *comm, const char *what, const char
  *
  * A receive takes the oldest message from that peer with that tag (0 to TUTTI_MAX_TAG). Count and
  * type must equal the sender's. A send may wait for its receive; with TUTTI_SYNC_SEND=1 it always
- * does. A rank may send to itself. A message cannot be withdrawn, and the timeout runs for it from
+ * does. A rank may send to itself. A send cannot be withdrawn. The timeout runs for a message from
  * the first wait, test or callback on its request. */
 
 tutti_status_t tutti_send(tutti_comm_t *comm, const void *send, size_t count, tutti_type_t type,
                           int peer, int tag, tutti_request_t **request);
 tutti_status_t tutti_recv(tutti_comm_t *comm, void *recv, size_t count, tutti_type_t type, int peer,
                           int tag, tutti_request_t **request);
+
+#define TUTTI_ANY_PEER (-1)
+#define TUTTI_ANY_TAG (-1)
+
+/* What came. The caller sets struct_size, which becomes the number of bytes filled. */
+typedef struct tutti_envelope {
+    size_t struct_size;
+    int peer;
+    int tag;
+    tutti_type_t type;
+    size_t count;
+} tutti_envelope_t;
+
+/* Receives up to `count` elements, also from TUTTI_ANY_PEER or with TUTTI_ANY_TAG. The type must
+ * equal the sender's. `envelope` may be NULL; it is filled when the receive ends. */
+tutti_status_t tutti_recv_up_to(tutti_comm_t *comm, void *recv, size_t count, tutti_type_t type,
+                                int peer, int tag, tutti_envelope_t *envelope,
+                                tutti_request_t **request);
+
+/* Describes the message that such a receive would take now, and leaves it. With found == NULL it
+ * waits for one. `envelope` may be NULL. */
+tutti_status_t tutti_probe(tutti_comm_t *comm, int peer, int tag, bool *found,
+                           tutti_envelope_t *envelope);
+
+/* For the request of a single receive. If no message has been matched with it yet, *cancelled is
+ * true and the request is freed. Otherwise it must still be waited for. */
+tutti_status_t tutti_cancel(tutti_request_t *request, bool *cancelled);
+
+/* For the request of a single receive that may rightly wait for ever: no timeout or warning applies
+ * to it. A fault still ends it. */
+tutti_status_t tutti_make_standing(tutti_request_t *request);
 
 typedef struct tutti_message {
     size_t struct_size;
@@ -326,6 +382,13 @@ tutti_status_t tutti_test(tutti_request_t *request, bool *done);
 /* Like tutti_test, after waiting up to `seconds`. Running out of them is no error. */
 tutti_status_t tutti_wait_for(tutti_request_t *request, double seconds, bool *done);
 
+/* Waits for each request that is not NULL, and sets it to NULL. Returns the first error. */
+tutti_status_t tutti_wait_all(tutti_request_t **requests, size_t count);
+
+/* Waits for one of them, sets it to NULL, and returns its status with its place in *index. If all
+ * are NULL, *index is `count`. They may be of different communicators. */
+tutti_status_t tutti_wait_any(tutti_request_t **requests, size_t count, size_t *index);
+
 /* On failure, tutti_last_error() inside the callback says why. */
 typedef void (*tutti_callback_fn)(tutti_status_t status, void *context);
 
@@ -342,15 +405,16 @@ tutti_status_t tutti_progress(tutti_comm_t *comm);
 /* ---- Memory ---- */
 
 /* Collective; ranks may ask for different sizes. Zeroed, registered host memory, aligned to 64
- * bytes, that peers read in place. tutti_comm_destroy frees what remains. */
+ * bytes, that peers read in place, on every communicator of the job. tutti_comm_destroy frees what
+ * remains of this communicator's. */
 tutti_status_t tutti_mem_alloc(tutti_comm_t *comm, size_t bytes, void **memory);
 
 /* Collective. Refused for NULL, and while a window exposes the memory. After any error the memory
  * stays, for a later call or tutti_comm_destroy. */
 tutti_status_t tutti_mem_free(tutti_comm_t *comm, void *memory);
 
-/* Local. Registers the caller's writable memory with the network ahead of its use. Deregister it,
- * with no operation on it in flight, before freeing it. */
+/* Local. Registers the caller's writable memory with the network ahead of its use, for every
+ * communicator of the job. Deregister it, with no operation on it in flight, before freeing it. */
 tutti_status_t tutti_mem_register(tutti_comm_t *comm, void *memory, size_t bytes);
 tutti_status_t tutti_mem_deregister(tutti_comm_t *comm, void *memory);
 
@@ -451,7 +515,7 @@ typedef struct tutti_peer_info {
     size_t struct_size;
     tutti_link_t link;   /* what collectives use to reach the peer */
     int host;            /* hosts are numbered from 0, by their lowest rank */
-    bool has_endpoint;   /* whether this rank has made a UCX endpoint to it */
+    bool has_endpoint;   /* whether this rank's job has made a UCX endpoint to it */
     uint64_t bytes_sent; /* by this rank's collectives so far */
 } tutti_peer_info_t;
 

@@ -1,140 +1,141 @@
-/* Reads and writes of a window. */
-#include "ucx_transport/shm/reference.h"
-#include "ucx_transport/ucp/bounce.h"
-#include "ucx_transport/ucp/emulated_rma.h"
-#include "ucx_transport/window_state.h"
+/* The origin's side of one-sided access. */
+#include "ucx_transport/state.h"
 
-#define WRITE_PIECE (4 * TT_MIB)
+/* Pieces of one emulated access that are on their way at once. */
+#define EMULATED_DEPTH 4
+/* So that a target that is slow to answer has a bounded backlog. */
+#define UNACKNOWLEDGED_NOTIFIES 256
 
-static const tt_reducer_t *reducer_of(const tt_access_t *access)
+void tt_access_start(tt_peer_t *peer, tt_access_t *access)
 {
-    return access->reducer.kernel || access->reducer.function ? &access->reducer : NULL;
+    TT_ASSERT(!access->remote || access->offset + access->bytes <= access->remote->reference.bytes);
+    access->is_emulated = false;
+    access->requested = access->finished = 0;
+    STAILQ_INSERT_TAIL(&peer->accesses.waiting, access, link);
+    tt_peer_mark_busy(peer);
 }
 
-void tt_access_mapped(const tt_access_t *access, char *mapping)
+static bool reduces(const tt_access_t *access)
 {
-    const tt_iov_t *local = &access->local;
-    char *remote = mapping + access->offset;
-
-    if (reducer_of(access))
-        tt_reduce(&access->reducer, local->data, local->own, remote, local->bytes);
-    else if (access->is_write)
-        memmove(remote, local->data, local->bytes);
-    else
-        memmove(local->data, remote, local->bytes);
+    return access->local->reducer != NULL;
 }
 
-/* The owner sets `abandoned` and then waits for `writers`, so one of the two sees the other. */
-static tt_progress_t copy_to_owner(tt_transport_t *transport, const tt_access_t *access,
-                                   uint64_t address, size_t done)
+static bool request_piece(tt_peer_t *peer, tt_access_t *access)
 {
-    const tt_shm_peer_t *owner = access->transfer.peer->neighbour;
-    tt_progress_t step = TT_DONE;
+    tt_iov_iter_t *iter = &access->local->iter;
+    size_t bytes =
+        tt_fragment(access->bytes - access->requested, peer->link->am_bytes, access->local->unit);
+    tt_am_header_t header = {.kind = access->is_write ? TT_AM_PUT : TT_AM_GET,
+                             .bytes = (uint32_t)bytes,
+                             .tag = access->slot,
+                             .id = access->remote->id,
+                             .value = access->offset + access->requested};
 
-    atomic_fetch_add(&owner->presence->writers, 1);
-    if (atomic_load(&owner->presence->abandoned))
-        step = tt_failed(transport, TUTTI_ERR_PEER_FAILED, access->peer,
-                         "rank %d gave up its communicator before rank %d wrote to its window",
-                         access->peer, transport->params.rank);
-    else if (!tt_kernel_write(owner->pid, address + done, access->local.data + done,
-                              tt_min(WRITE_PIECE, access->local.bytes - done)))
-        step = tt_failed_kernel_copy(transport, access->peer);
-    atomic_fetch_sub(&owner->presence->writers, 1);
-    return step;
-}
-
-static tt_progress_t through_kernel(tt_transport_t *transport, tt_access_t *access,
-                                    uint64_t address)
-{
-    const tt_iov_t *local = &access->local;
-
+    access->requested += bytes;
     if (!access->is_write)
-        return tt_reference_pull(transport, &(tt_reference_t){0, address, local->bytes},
-                                 &access->transfer);
-    for (size_t done = 0; done < local->bytes; done += WRITE_PIECE)
-        if (copy_to_owner(transport, access, address, done) == TT_FAILED)
+        return tt_am_send_copy(peer, header, NULL, 0);
+
+    const char *data = tt_iter_data(iter);
+    TT_ASSERT(tt_iter_contiguous(iter) >= bytes);
+    tt_iter_skip(iter, bytes);
+    return tt_am_send_from(peer, header, data, bytes);
+}
+
+tt_progress_t tt_access_emulate(tt_peer_t *peer, tt_access_t *access)
+{
+    tt_progress_t progress = TT_IDLE;
+
+    if (!access->is_emulated) {
+        access->is_emulated = true;
+        access->requested = access->finished;
+        peer->transport->reducing_accesses += reduces(access);
+    }
+    while (access->requested < access->bytes &&
+           access->requested - access->finished < EMULATED_DEPTH * peer->link->am_bytes) {
+        if (!request_piece(peer, access))
             return TT_FAILED;
+        progress = TT_MOVED;
+    }
+    if (access->finished < access->bytes)
+        return progress;
+    peer->transport->reducing_accesses -= reduces(access);
     return TT_DONE;
 }
 
-/* Writes all that is left or, if UCX cannot pin that, as much as a slot holds. */
-static tt_progress_t write_piece(tt_transport_t *transport, tt_access_t *access)
+void tt_access_hear(tt_peer_t *peer, const tt_am_header_t *header, const void *payload,
+                    size_t bytes)
 {
-    const tt_target_t *target = &access->window->targets[access->peer];
-    tt_iov_iter_t *iter = &access->transfer.iter;
-    tt_fragment_t *fragment = &access->pipeline.lanes[0];
-    size_t bytes = iter->left;
-    uint64_t address = target->address + access->offset + (access->local.bytes - bytes);
-    char *data = tt_iter_data(iter);
-    const tt_memh_t *memh = tt_memory_memh(transport, data, bytes);
+    tt_access_t *access = peer->accesses.slots[(unsigned)header->tag % TT_ACCESS_SLOTS];
 
-    fragment->slot = NULL;
-    if (memh || tt_net_can_read(&transport->net, data, bytes)) {
-        tt_iter_skip(iter, bytes);
-    } else {
-        if (tt_slot_take(transport, &fragment->slot) == TT_FAILED)
-            return TT_FAILED;
-        data = fragment->slot->segment.base;
-        memh = &fragment->slot->memh;
-        bytes = tt_min(bytes, transport->slot_bytes);
-        tt_iter_pack(iter, false, data, bytes);
+    if (!access || header->bytes > access->requested - access->finished ||
+        bytes != (access->is_write ? 0 : header->bytes)) {
+        tt_failed_signature(peer->transport, peer->rank);
+        return;
     }
-    tt_remote_write(transport, &fragment->op, &access->pipeline.lanes[1].op, data,
-                    (tt_rma_range_t){access->peer, &target->key, address, bytes}, memh);
-    return TT_MOVED;
+    tt_transfer_absorb(access->local, payload, bytes);
+    access->finished += header->bytes;
+    if (access->completion)
+        access->completion->moved = true;
 }
 
-static tt_progress_t through_ucx(tt_transport_t *transport, tt_access_t *access,
-                                 tt_target_t *target)
+static tt_progress_t advance(tt_peer_t *peer, tt_access_t *access)
 {
-    uint64_t address = target->address + access->offset;
-    const tt_iov_t *local = &access->local;
-
-    if (!target->key.handle &&
-        tt_rkey_open(transport, access->peer, target->packed_key, &target->key) == TT_FAILED)
-        return TT_FAILED;
-    access->pipeline.posted = access->pipeline.retired = 0;
-    if (access->is_write && write_piece(transport, access) == TT_FAILED)
-        return TT_FAILED;
-    if (!access->is_write)
-        tt_pipeline_begin(&access->pipeline, &access->transfer, local->bytes, &target->key,
-                          address);
-    access->pipeline.is_access = true;
-    return tt_access_advance(transport, access);
+    if (access->is_emulated || !access->bytes)
+        return tt_access_emulate(peer, access);
+    if (peer->rank != peer->transport->params.rank)
+        return peer->link->access(peer, access);
+    /* A rank's own windows are mapped, so this is a message to itself. */
+    tt_transfer_absorb(access->local, (const char *)(uintptr_t)access->remote->address,
+                       access->bytes);
+    return TT_DONE;
 }
 
-tt_progress_t tt_access_start(tt_transport_t *transport, tt_access_t *access)
+static bool advance_slot(tt_peer_t *peer, tt_access_t *access)
 {
-    tt_target_t *target = &access->window->targets[access->peer];
-    tt_peer_t *peer = &transport->peers[access->peer];
+    tt_progress_t progress = advance(peer, access);
 
-    if (!access->local.bytes)
-        return TT_DONE;
-    if (target->mapping) {
-        tt_access_mapped(access, target->mapping);
-        return TT_DONE;
-    }
-    access->transfer = (tt_transfer_t){.iter = {&access->local, 0, access->local.bytes},
-                                       .reducer = reducer_of(access),
-                                       .unit = access->reducer.unit,
-                                       .peer = peer};
-    if (peer->neighbour && transport->host.kernel_copy)
-        return through_kernel(transport, access, target->address + access->offset);
-    return through_ucx(transport, access, target);
+    if (progress == TT_MOVED && access->completion)
+        access->completion->moved = true;
+    if (progress != TT_DONE)
+        return progress == TT_MOVED;
+    peer->accesses.slots[access->slot] = NULL;
+    peer->accesses.active--;
+    if (access->acknowledges)
+        tt_am_send_copy(peer, (tt_am_header_t){.kind = TT_AM_ATS, .id = access->remote->id}, NULL,
+                        0);
+    access->on_end(peer, access);
+    return true;
 }
 
-tt_progress_t tt_access_advance(tt_transport_t *transport, tt_access_t *access)
+static bool may_begin(const tt_access_queue_t *queue, const tt_access_t *access)
 {
-    if (!access->is_write)
-        return tt_pipeline_recv(transport, &access->pipeline, &access->transfer);
-    for (int i = 0; i < 2; i++) {
-        const tt_op_t *op = &access->pipeline.lanes[i].op;
+    if (access->remote)
+        return queue->active < TT_ACCESS_SLOTS;
+    return queue->active == 0 && queue->notify_count < UNACKNOWLEDGED_NOTIFIES;
+}
 
-        if (op->request)
-            return TT_IDLE;
-        if (op->status != UCS_OK)
-            return tt_failed_op(transport, access->peer, op);
+bool tt_access_push(tt_peer_t *peer)
+{
+    tt_access_queue_t *queue = &peer->accesses;
+    const bool *failed = &peer->transport->has_failed;
+    tt_access_t *access;
+    bool moved = false;
+
+    for (int slot = 0; queue->active && slot < TT_ACCESS_SLOTS && !*failed; slot++)
+        if (queue->slots[slot])
+            moved |= advance_slot(peer, queue->slots[slot]);
+    while ((access = STAILQ_FIRST(&queue->waiting)) && may_begin(queue, access) && !*failed) {
+        STAILQ_REMOVE_HEAD(&queue->waiting, link);
+        moved = true;
+        if (!access->remote) {
+            access->on_end(peer, access);
+            continue;
+        }
+        for (access->slot = 0; queue->slots[access->slot];)
+            access->slot++;
+        queue->slots[access->slot] = access;
+        queue->active++;
+        advance_slot(peer, access);
     }
-    tt_slot_give_back(transport, &access->pipeline.lanes[0].slot);
-    return access->transfer.iter.left ? write_piece(transport, access) : TT_DONE;
+    return moved;
 }

@@ -29,8 +29,10 @@ tutti_status_t tt_exchange_uneven(tt_exchange_t *exchange, int size, const void 
     return exchange->allgather(exchange->context, padded, *stride, *all);
 }
 
-tutti_status_t tt_exchange_verdict(tt_exchange_t *exchange, int size, tutti_status_t status)
+tutti_status_t tt_exchange_verdict(const tt_transport_t *transport, tt_exchange_t *exchange,
+                                   tutti_status_t status)
 {
+    int size = transport->params.size;
     char verdict[1 + 512] = {(char)status};
     size_t stride;
     char *all;
@@ -43,7 +45,7 @@ tutti_status_t tt_exchange_verdict(tt_exchange_t *exchange, int size, tutti_stat
 
         exchange->failure_agreed = theirs[0] != TUTTI_OK;
         if (exchange->failure_agreed)
-            status = tt_fail(theirs[0], "rank %d: %s", r, theirs + 1);
+            status = tt_fail(theirs[0], "%s: %s", tt_who_is(transport, r).text, theirs + 1);
     }
     free(all);
     return status;

@@ -2,80 +2,146 @@
 #ifndef TT_TRANSPORT_STATE_H
 #define TT_TRANSPORT_STATE_H
 
-#include <sys/queue.h>
+#include <pthread.h>
+#include <stdatomic.h>
 
-#include "ucx_transport/shm/host.h"
-#include "ucx_transport/transport.h"
-#include "ucx_transport/ucp/worker.h"
+#include "ucx_transport/link.h"
 
-typedef struct tt_ucp_peer tt_ucp_peer_t;
-typedef struct tt_slot tt_slot_t;
+/* A communicator takes an aligned range of addresses in each of its processes, one for each rank.
+ */
+#define TT_ADDRESS_BITS 28
 
-/* Transfers with one peer take turns, in each direction. */
-typedef struct {
-    uint32_t issued;
-    uint32_t serving;
-} tt_turns_t;
+typedef struct tt_host tt_host_t;
+typedef struct tt_worker tt_worker_t;
+typedef struct tt_channels tt_channels_t;
 
-struct tt_peer {
-    int rank;
-    tutti_link_t link;
-    tt_turns_t sends, receives;
-    uint64_t bytes_sent;
-    tt_shm_peer_t *neighbour; /* on the mapped link */
-    tt_ucp_peer_t *stream;    /* on the others, from the first use */
+/* After a fault, a range stays taken for a while, to catch what peers still send to it. */
+typedef struct tt_address_range {
+    tt_range_t range;
+    tt_transport_t *transport; /* NULL once that is abandoned */
+    STAILQ_ENTRY(tt_address_range) link;
+    double expires;
+    LIST_HEAD(, tt_retired_memh) memhs;
+} tt_address_range_t;
+
+struct tt_job_transport {
+    tt_job_transport_params_t params;
+    bool mapped;
+    double net_rate;
+    bool *oversubscribed; /* by host */
+    const tt_link_t *ucx_link;
+    tt_host_t *host;     /* NULL without the mapped link */
+    tt_worker_t *worker; /* NULL if no rank needs UCX */
+
+    /* It guards all that the communicators share, and is never held while a user's code runs. */
+    pthread_mutex_t lock;
+    tt_transport_t *polling; /* whose engine the lock's holder has entered, if it is polling */
+    tt_map_t addresses;
+    STAILQ_HEAD(, tt_address_range) retired;
+    tt_map_t memories;
+    _Atomic size_t memory_count;
+    size_t allocated_bytes;
 };
 
-typedef struct tt_packet tt_packet_t;
+/* Active messages that could not be handled as they arrived. */
+typedef struct {
+    TAILQ_HEAD(, tt_packet) packets; /* guarded by the job's lock */
+    _Atomic bool has_news;
+    _Atomic bool overflowed;
+    bool is_in_use; /* its packets are being handled, and no later one may overtake them */
+} tt_inbox_t;
+
+typedef struct {
+    tt_map_t bins;
+    TAILQ_HEAD(, tt_message) posted;
+    TAILQ_HEAD(, tt_packet) unexpected;
+    uint64_t posted_count;
+    size_t wildcard_count;
+    int stalled_peers;
+    double probed_at; /* when a probe last asked them for a message */
+    int probed_tag;
+} tt_matching_t;
 
 struct tt_transport {
+    tt_job_transport_t *job;
     tt_transport_params_t params;
     tt_transport_facts_t facts;
-    tt_peer_t *peers;
-    tt_host_t host;
-    tt_net_t net;
+    tt_range_t *address;
+    uint32_t *peer_addresses;
+    tt_channels_t *channels; /* NULL without the mapped link */
+
+    tt_peer_t **peers; /* by rank */
+    SLIST_HEAD(, tt_peer) open_peers;
+    LIST_HEAD(, tt_peer) busy_peers; /* those with active messages or accesses under way */
+    STAILQ_HEAD(, tt_completion) completions;
+    tt_inbox_t inbox;
+    tt_matching_t matching;
+    tt_map_t exposures;
+    uint64_t exposures_made;
+    int reducing_accesses; /* emulated ones */
 
     LIST_HEAD(, tt_memory) memories;
+    tt_map_t own_memories; /* the same, by address */
     uint64_t memories_made;
-    LIST_HEAD(, tt_window) windows;
+    size_t empty_registrations;
+    tt_map_t windows;
     uint64_t windows_made;
-    uint64_t messages_offered;
-    uint64_t emulated_rmas_posted;
 
-    size_t slot_bytes;
-    size_t slot_count;
-    bool slot_refused;   /* so whoever can do without one does not ask again */
-    size_t access_slots; /* held by reads of windows */
-    SLIST_HEAD(, tt_slot) slots, free_slots;
-
-    STAILQ_HEAD(, tt_packet) inbox;
-    LIST_HEAD(, tt_packet) outbox;
-    bool am_lost;
-    const tt_peer_t *unreachable; /* for a packet, until that has been reported */
-
-    tt_error_t error;
+    bool is_abandoned;
+    bool has_failed;
+    bool must_report; /* the error has not yet been given to the engine */
+    tt_transport_error_t error;
 };
 
-/* Each records the trouble, and returns TT_FAILED. */
+TT_INLINE tt_peer_t *tt_peer_of(tt_transport_t *transport, int rank)
+{
+    return TT_LIKELY(transport->peers[rank]) ? transport->peers[rank]
+                                             : tt_transport_peer(transport, rank);
+}
+
+const tt_link_t *tt_link_to(const tt_transport_t *transport, int rank);
+
+TT_INLINE void tt_peer_mark_busy(tt_peer_t *peer)
+{
+    if (!peer->is_busy)
+        LIST_INSERT_HEAD(&peer->transport->busy_peers, peer, busy_link);
+    peer->is_busy = true;
+}
+
+TT_INLINE void tt_complete(tt_transport_t *transport, tt_completion_t *completion)
+{
+    completion->moved = true;
+    if (--completion->pending == 0)
+        STAILQ_INSERT_TAIL(&transport->completions, completion, link);
+}
+
+/* Polls the job's transport for an engine, unless another thread is doing so. */
+bool tt_job_transport_poll_for(tt_job_transport_t *job, tt_transport_t *transport);
+
+/* These two are called with the job's lock. */
+tt_transport_t *tt_transport_at(const tt_job_transport_t *job, uint32_t address);
+
+TT_INLINE void tt_transport_wake(tt_transport_t *transport)
+{
+    if (transport != transport->job->polling)
+        transport->params.wake(transport->params.context);
+}
+
+/* ---- error.c ---- */
+
+tt_who_t tt_who_is(const tt_transport_t *transport, int rank) TT_COLD;
+tt_who_t tt_who_am_i(const tt_transport_t *transport) TT_COLD;
+
+/* Each records the transport's error, unless it has one, and returns TT_FAILED. */
 tt_progress_t tt_failed(tt_transport_t *transport, tutti_status_t status, int peer,
                         const char *format, ...) TT_PRINTF(4, 5) TT_COLD;
 tt_progress_t tt_failed_here(tt_transport_t *transport, tutti_status_t status) TT_COLD;
 tt_progress_t tt_failed_signature(tt_transport_t *transport, int peer) TT_COLD;
-tt_progress_t tt_failed_op(tt_transport_t *transport, int peer, const tt_op_t *op) TT_COLD;
+
+/* ---- exchange.c ---- */
 
 /* Gathers records of different lengths: *all holds one every *stride bytes. The caller frees it. */
 tutti_status_t tt_exchange_uneven(tt_exchange_t *exchange, int size, const void *mine, size_t bytes,
                                   char **all, size_t *stride);
-
-/* Gives every rank the error of the lowest rank whose `status` is one, with that rank's name. */
-tutti_status_t tt_exchange_verdict(tt_exchange_t *exchange, int size, tutti_status_t status);
-
-/* The three links. */
-tt_progress_t tt_mapped_send(tt_transport_t *transport, tt_transfer_t *transfer);
-tt_progress_t tt_mapped_recv(tt_transport_t *transport, tt_transfer_t *transfer);
-tt_progress_t tt_tag_send(tt_transport_t *transport, tt_transfer_t *transfer);
-tt_progress_t tt_tag_recv(tt_transport_t *transport, tt_transfer_t *transfer);
-tt_progress_t tt_read_send(tt_transport_t *transport, tt_transfer_t *transfer);
-tt_progress_t tt_read_recv(tt_transport_t *transport, tt_transfer_t *transfer);
 
 #endif

@@ -1,4 +1,4 @@
-/* One message of a collective, as a link sees it: a list of memory runs to send, fill or reduce. */
+/* One message of a collective, as a link sees it: a list of ranges to send, fill or reduce. */
 #ifndef TT_TRANSPORT_TRANSFER_H
 #define TT_TRANSPORT_TRANSFER_H
 
@@ -14,7 +14,7 @@ typedef struct {
 } tt_iov_t;
 
 typedef struct {
-    const tt_iov_t *run;
+    const tt_iov_t *iov;
     size_t offset;
     size_t left;
 } tt_iov_iter_t;
@@ -59,28 +59,28 @@ TT_INLINE size_t tt_fragment(size_t bytes, size_t limit, size_t unit)
 
 TT_INLINE size_t tt_iter_contiguous(const tt_iov_iter_t *iter)
 {
-    return iter->left ? iter->run->bytes - iter->offset : 0;
+    return iter->left ? iter->iov->bytes - iter->offset : 0;
 }
 
 TT_INLINE char *tt_iter_data(const tt_iov_iter_t *iter)
 {
-    return iter->left ? iter->run->data + iter->offset : NULL;
+    return iter->left ? iter->iov->data + iter->offset : NULL;
 }
 
 TT_INLINE void tt_iter_skip(tt_iov_iter_t *iter, size_t bytes)
 {
     iter->left -= bytes;
     iter->offset += bytes;
-    while (iter->left && iter->offset >= iter->run->bytes)
-        iter->offset -= iter->run++->bytes;
+    while (iter->left && iter->offset >= iter->iov->bytes)
+        iter->offset -= iter->iov++->bytes;
 }
 
 TT_INLINE void tt_iter_pack(tt_iov_iter_t *iter, bool streaming, char *to, size_t bytes)
 {
     while (bytes) {
-        size_t part = tt_min(bytes, iter->run->bytes - iter->offset);
+        size_t part = tt_min(bytes, iter->iov->bytes - iter->offset);
 
-        tt_store(NULL, streaming, to, NULL, iter->run->data + iter->offset, part);
+        tt_store(NULL, streaming, to, NULL, iter->iov->data + iter->offset, part);
         tt_iter_skip(iter, part);
         to += part;
         bytes -= part;
@@ -94,9 +94,9 @@ TT_INLINE void tt_transfer_absorb(tt_transfer_t *transfer, const char *incoming,
     bool swapped = transfer->reducer && transfer->incoming_first;
 
     while (bytes) {
-        size_t part = tt_min(bytes, iter->run->bytes - iter->offset);
-        char *out = iter->run->data + iter->offset;
-        const char *own = iter->run->own + iter->offset;
+        size_t part = tt_min(bytes, iter->iov->bytes - iter->offset);
+        char *out = iter->iov->data + iter->offset;
+        const char *own = iter->iov->own + iter->offset;
 
         tt_store(transfer->reducer, transfer->streaming, out, swapped ? incoming : own,
                  swapped ? own : incoming, part);

@@ -1,11 +1,16 @@
-/* The links to all peers of one communicator. Not thread-safe: the engine serializes every call. */
+/* How data reaches other ranks. A job's transport owns what is costly: the UCX worker and its
+ * endpoints, the host's shared memory, and registrations. Each communicator has a light transport
+ * of its own on top of that. */
 #ifndef TT_TRANSPORT_TRANSPORT_H
 #define TT_TRANSPORT_TRANSPORT_H
 
-#include "ucx_transport/shm/host.h"
+#include <sys/queue.h>
+
+#include "ucx_transport/doorbell.h"
 #include "ucx_transport/transfer.h"
 #include "util/log.h"
 #include "util/settings.h"
+#include "util/text.h"
 
 /* A collective exchange of equal amounts, by which ranks set things up. */
 typedef struct {
@@ -14,7 +19,11 @@ typedef struct {
     bool failure_agreed; /* set when every rank has been given the same error */
 } tt_exchange_t;
 
-/* What the pointers lead to must outlive the transport. */
+/* ---- The job's transport. It is safe from any thread, and its ranks are job ranks. ---- */
+
+typedef struct tt_job_transport tt_job_transport_t;
+
+/* What the pointers lead to must outlive it. */
 typedef struct {
     int rank;
     int size;
@@ -23,60 +32,134 @@ typedef struct {
     const tt_settings_t *settings;
     const tt_log_t *log;
     const tt_doorbell_t *doorbell;
+    /* Asks a rank for a sign of life by the control network, and counts those it has given. */
+    uint64_t (*ping)(void *context, int rank);
+    bool (*is_gone)(void *context, int rank);
+    void *context;
+} tt_job_transport_params_t;
+
+/* Collective. *result may be set, and must then be destroyed, even if this fails. */
+tutti_status_t tt_job_transport_create(const tt_job_transport_params_t *params,
+                                       tt_exchange_t *exchange, tt_job_transport_t **result);
+void tt_job_transport_destroy(tt_job_transport_t *job);
+
+/* Takes in what has arrived for any communicator. Returns whether anything happened. */
+bool tt_job_transport_poll(tt_job_transport_t *job);
+
+/* Housekeeping, a few times a second. It also answers peers that probe their links. */
+void tt_job_transport_tick(tt_job_transport_t *job);
+
+/* Before the process leaves the job. True once every peer has read all that it was sent. */
+bool tt_job_transport_flush(tt_job_transport_t *job);
+
+/* Asks the ranks of this host to ring the doorbell with their next active message. Poll once more
+ * before sleeping, and keep the first sleep short: they read the request without a fence. */
+void tt_job_transport_expect_ring(tt_job_transport_t *job);
+
+/* False if UCX has work and must be polled. Else *fd, unless -1, turns readable when it gets some.
+ */
+bool tt_job_transport_arm(tt_job_transport_t *job, int *fd);
+
+/* ---- A communicator's transport. Its engine serializes every call. ---- */
+
+/* What the pointers lead to must outlive it. */
+typedef struct {
+    int rank;
+    int size;
+    int hosts;
+    const int *job_ranks;
+    const int *host_of;
+    tt_who_t (*who)(void *context, int rank);
+    /* Takes an active message of the layers. */
+    void (*on_am)(void *context, int peer, int layer, const void *data, size_t bytes);
+    /* Another thread has found work for this transport. It must not call back. */
+    void (*wake)(void *context);
+    void *context;
 } tt_transport_params_t;
 
-/* All ranks hold the same facts. */
+/* All ranks of a communicator hold the same facts. */
 typedef struct {
     bool mapped;         /* ranks of a host use the mapped link */
-    bool networked;      /* some ranks use UCX for collectives */
-    bool oversubscribed; /* some host has more ranks than cores */
+    bool networked;      /* some ranks use UCX */
+    bool oversubscribed; /* on some host, the job has more ranks than it may use cores */
     double net_rate;     /* bytes a second of the slowest host's RDMA ports; 0 without them */
 } tt_transport_facts_t;
 
-/* Why an operation gave TT_FAILED. */
+/* What each rank tells the others about its end of a new communicator. */
+typedef struct {
+    uint64_t channels; /* from a host's lowest rank: where they lie in its shared memory */
+    uint64_t address;  /* of the rank's communicator, in its tags and active messages */
+} tt_transport_address_t;
+
+/* Local. *result may be set, and must then be destroyed, even if this fails. */
+tutti_status_t tt_transport_create(tt_job_transport_t *job, const tt_transport_params_t *params,
+                                   tt_transport_address_t *address, tt_transport_t **result);
+/* Local. Takes the address of each rank. */
+tutti_status_t tt_transport_connect(tt_transport_t *transport, const tt_transport_address_t *all);
+/* `failed` says that peers may still be sending to it. NULL is allowed. */
+void tt_transport_destroy(tt_transport_t *transport, bool failed);
+
+const tt_transport_facts_t *tt_transport_facts(const tt_transport_t *transport);
+void tt_transport_describe(const tt_transport_t *transport, int rank, tutti_peer_info_t *info);
+
+/* Collective. Gives every rank the error of the lowest rank whose `status` is one, with its name.
+ */
+tutti_status_t tt_exchange_verdict(const tt_transport_t *transport, tt_exchange_t *exchange,
+                                   tutti_status_t status);
+
+/* Why something gave TT_FAILED. */
 typedef struct {
     tutti_status_t status;
     int peer;
-    char text[512];
-} tt_error_t;
+    bool is_certain; /* the control plane can find no better reason */
+    char text[TT_ERROR_BYTES];
+} tt_transport_error_t;
 
-/* Collective. */
-tutti_status_t tt_transport_create(const tt_transport_params_t *params, tt_exchange_t *exchange,
-                                   tt_transport_t **result);
-void tt_transport_destroy(tt_transport_t *transport);
-
-const tt_transport_facts_t *tt_transport_facts(const tt_transport_t *transport);
-const tt_error_t *tt_transport_error(const tt_transport_t *transport);
-void tt_transport_describe(const tt_transport_t *transport, int peer, tutti_peer_info_t *info);
-
-tutti_link_t tt_transport_link(const tt_transport_t *transport, int peer);
-
-/* NULL unless the peer is on the mapped link. Its cells are the caller's while no transfer runs. */
-tt_shm_peer_t *tt_transport_neighbour(const tt_transport_t *transport, int peer);
+const tt_transport_error_t *tt_transport_error(const tt_transport_t *transport);
 
 /* Queue a transfer behind the earlier ones with that rank, and make a first attempt. Until it is
  * done, the caller repeats transfer->advance. */
 tt_progress_t tt_transport_send(tt_transport_t *transport, int rank, tt_transfer_t *transfer);
 tt_progress_t tt_transport_recv(tt_transport_t *transport, int rank, tt_transfer_t *transfer);
 
-/* Advances UCX, unless it has nothing of this rank's to do and `serve` is false. Peers' one-sided
- * accesses and mail need `serve`. Returns whether anything happened. */
-bool tt_transport_progress(tt_transport_t *transport, bool serve);
+/* Counts the messages, accesses and notifies of one request. The transport advances those by
+ * itself, so a poll costs nothing for the ones that only wait. */
+typedef struct tt_completion {
+    STAILQ_ENTRY(tt_completion) link;
+    size_t pending;
+    bool moved; /* set at each sign of progress */
+} tt_completion_t;
 
-/* Ends every operation for good: nothing writes the callers' buffers any more, and no peer accepts
- * what it reads from them. */
+/* One whose count has fallen to 0, or NULL. */
+tt_completion_t *tt_transport_take_completion(tt_transport_t *transport);
+
+/* Advances what has been started, as far as that needs no news from peers. */
+tt_progress_t tt_transport_push(tt_transport_t *transport);
+
+/* The same, after taking in what has arrived. It polls the job's transport if `serve` is set. */
+tt_progress_t tt_transport_progress(tt_transport_t *transport, bool serve);
+
+/* Whether it has work of its own, such as a peer's access to serve, and so needs to be polled. */
+bool tt_transport_is_busy(const tt_transport_t *transport);
+
+/* Copies up to TT_AM_LIMIT bytes, and sends them to a layer of any rank. If that rank has died,
+ * they are dropped, and the control plane reports the death. */
+#define TT_AM_LIMIT (64 * TT_KIB)
+tutti_status_t tt_transport_send_am(tt_transport_t *transport, int rank, int layer,
+                                    const void *data, size_t bytes);
+
+/* Call it often while waiting in vain for that rank. Gives TT_FAILED if the link to it is dead. */
+tt_progress_t tt_transport_check_link(tt_transport_t *transport, int rank);
+
+/* Ends every operation for good: nothing touches the callers' buffers any more, and no peer accepts
+ * what it reads from them. Other communicators are not disturbed. */
 void tt_transport_abandon(tt_transport_t *transport);
 
-/* Pushes out what UCX still holds. Gives TT_DONE once every peer has it, or has left. */
-tt_progress_t tt_transport_flush(tt_transport_t *transport,
-                                 bool (*has_left)(void *context, int peer), void *context);
+/* True once all that was sent has left this process, except to peers that are gone. */
+bool tt_transport_flush(tt_transport_t *transport, bool (*has_left)(void *context, int rank),
+                        void *context);
 
-/* Asks the ranks of this host to ring the doorbell at their next news. Check for news once more
- * before sleeping, and keep the first sleep short: they read the flag without a fence. */
+/* As tt_job_transport_expect_ring, for this communicator's collectives and notifies. */
 void tt_transport_expect_ring(tt_transport_t *transport);
-
-/* False if UCX has work and must be polled. Else *fd, unless -1, turns readable when it gets some.
- */
-bool tt_transport_arm(tt_transport_t *transport, int *fd);
 
 #endif

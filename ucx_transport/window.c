@@ -1,96 +1,97 @@
-/* Opening and closing windows, and their counters. */
+#include "ucx_transport/window.h"
+
 #include <stdlib.h>
 
-#include "ucx_transport/shm/reference.h"
-#include "ucx_transport/ucp/am.h"
-#include "ucx_transport/ucp/peer.h"
-#include "ucx_transport/window_state.h"
+#include "ucx_transport/memory.h"
+#include "ucx_transport/state.h"
+#include "ucx_transport/ucp/ucp.h"
 
-/* What each rank tells the others. */
+typedef _Atomic uint64_t counter_t;
+
+/* What each rank tells the others. The descriptor comes last, since its length varies. */
 typedef struct {
-    uint64_t address;
-    tt_reference_t range, counters;
-    char key[TT_RKEY_BYTES];
+    tt_reference_t counters;
+    tt_descriptor_t range;
 } description_t;
 
+/* A peer's part of the window. */
 typedef struct {
-    uint64_t window;
-    int64_t counter;
-} notify_t;
+    const description_t *description;
+    char *mapping;
+    counter_t *counters; /* NULL unless they are mapped here */
+} target_t;
 
-/* Returns the description's length. */
-static size_t describe(tt_transport_t *transport, tt_window_t *window, void *data, size_t bytes,
-                       description_t *description, tutti_status_t *own)
+struct tt_window {
+    tt_range_t id;
+    int counter_count;
+    counter_t *counters;
+    tt_memory_t *counter_memory;
+    tt_memory_t *held; /* NULL unless the range is Tutti's memory */
+    tt_exposure_t exposure;
+    char *descriptions;
+    target_t *targets;
+};
+
+static tutti_status_t describe(tt_transport_t *transport, tt_window_t *window,
+                               description_t *description)
 {
-    bool shared = tt_reference_make(transport, data, bytes, &description->range);
-    const tt_memh_t *memh = tt_memory_memh(transport, data, bytes);
-    bool needs_ucx = transport->facts.networked || !(shared || transport->host.kernel_copy);
+    tt_exposure_t *exposure = &window->exposure;
 
-    description->address = (uintptr_t)data;
-    tt_reference_make(transport, window->counters, 1, &description->counters);
-    if (!bytes || !needs_ucx)
-        return offsetof(description_t, key);
-    if (!memh) {
-        *own = tt_memh_open(&transport->net, data, bytes, &window->memh);
-        memh = &window->memh;
-    }
-    if (memh->key_bytes > sizeof description->key)
-        *own = tt_fail(TUTTI_ERR_UNSUPPORTED, "a remote key of %zu bytes exceeds %d",
-                       memh->key_bytes, TT_RKEY_BYTES);
-    if (*own != TUTTI_OK)
-        return offsetof(description_t, key);
-    memcpy(description->key, memh->key, memh->key_bytes);
-    return offsetof(description_t, key) + memh->key_bytes;
+    description->counters = tt_memory_reference(transport, window->counters, 1);
+    if (!tt_expose(transport, NULL, exposure, &description->range))
+        return tt_no_memory("a window");
+    if (!exposure->bytes || !transport->facts.networked)
+        return TUTTI_OK;
+    exposure->memh = tt_memory_memh(transport, exposure->data, exposure->bytes);
+    if (!exposure->memh)
+        TT_TRY(tt_memh_register(transport->job, exposure->data, exposure->bytes, &exposure->memh));
+    tt_memh_describe(transport->job, exposure->memh, &description->range);
+    return TUTTI_OK;
 }
 
-static void *mapping_of(const tt_transport_t *transport, int peer, const tt_reference_t *reference)
+static void find_targets(tt_transport_t *transport, tt_window_t *window, size_t stride)
 {
-    const tt_memory_t *memory = transport->peers[peer].neighbour && reference->memory
-                                    ? tt_memory_by_id(transport, reference->memory)
-                                    : NULL;
+    for (int rank = 0; rank < transport->params.size; rank++) {
+        const tt_link_t *link = tt_link_to(transport, rank);
+        target_t *target = &window->targets[rank];
 
-    return memory ? memory->segment.base + reference->address : NULL;
-}
-
-static void find_targets(const tt_transport_t *transport, tt_window_t *window, size_t stride)
-{
-    for (int peer = 0; peer < transport->params.size; peer++) {
-        const char *record = window->descriptions + (size_t)peer * stride;
-        tt_target_t *target = &window->targets[peer];
-        description_t theirs;
-
-        memcpy(&theirs, record, offsetof(description_t, key));
-        target->address = theirs.address;
-        target->bytes = theirs.range.bytes;
-        target->mapping = mapping_of(transport, peer, &theirs.range);
-        target->counters = mapping_of(transport, peer, &theirs.counters);
-        target->packed_key = record + offsetof(description_t, key);
+        target->description = (const void *)(window->descriptions + (size_t)rank * stride);
+        if (rank == transport->params.rank) {
+            target->mapping = window->exposure.bytes ? window->exposure.data : NULL;
+            target->counters = window->counters;
+        } else if (link->pin) {
+            target->mapping = link->pin(transport, &target->description->range.reference);
+            target->counters = (counter_t *)link->pin(transport, &target->description->counters);
+        }
     }
 }
 
 static tutti_status_t set_up(tt_transport_t *transport, tt_exchange_t *exchange,
-                             tt_window_t *window, void *data, size_t bytes)
+                             tt_window_t *window)
 {
     const tt_transport_params_t *params = &transport->params;
-    tutti_status_t own = TUTTI_OK;
-    description_t description;
+    description_t description = {0};
     size_t stride;
 
     window->targets = calloc((size_t)params->size, sizeof *window->targets);
     if (!window->targets)
         return tt_no_memory("a window");
     TT_TRY(tt_memory_allocate(transport, exchange,
-                              (size_t)window->counter_count * sizeof(tt_counter_t),
+                              (size_t)window->counter_count * sizeof(counter_t),
                               &window->counter_memory));
-    window->counters = (tt_counter_t *)window->counter_memory->data;
-    size_t length = describe(transport, window, data, bytes, &description, &own);
-    TT_TRY(tt_exchange_verdict(exchange, params->size, own));
-    TT_TRY(tt_exchange_uneven(exchange, params->size, &description, length, &window->descriptions,
-                              &stride));
+    window->counters = tt_memory_data(window->counter_memory);
+
+    tutti_status_t own = describe(transport, window, &description);
+    tt_text_t why = {0};
+    tt_append(&why, "%s", tutti_last_error());
+    TT_TRY(
+        tt_exchange_uneven(exchange, params->size, &description,
+                           offsetof(description_t, range) + tt_descriptor_bytes(&description.range),
+                           &window->descriptions, &stride));
+    /* The verdict comes after the mapping, so that no owner can have freed its memory before. */
     find_targets(transport, window, stride);
-    window->targets[params->rank].mapping = bytes ? data : NULL;
-    window->targets[params->rank].counters = window->counters;
-    return TUTTI_OK;
+    return tt_exchange_verdict(transport, exchange,
+                               own == TUTTI_OK ? own : tt_fail(own, "%s", why.text));
 }
 
 tutti_status_t tt_window_open(tt_transport_t *transport, tt_exchange_t *exchange, void *data,
@@ -98,16 +99,17 @@ tutti_status_t tt_window_open(tt_transport_t *transport, tt_exchange_t *exchange
 {
     tt_window_t *window = calloc(1, sizeof *window);
 
-    if (!window)
+    if (window)
+        window->id = (tt_range_t){++transport->windows_made, 1};
+    if (!window || !tt_map_add(&transport->windows, &window->id)) {
+        free(window);
         return tt_no_memory("a window");
-    window->id = ++transport->windows_made;
+    }
     window->counter_count = counters;
-    window->exposed = tt_memory_holding(transport, data, bytes);
-    if (window->exposed)
-        window->exposed->windows++;
-    LIST_INSERT_HEAD(&transport->windows, window, link);
+    window->exposure = (tt_exposure_t){.data = data, .bytes = bytes, .is_writable = true};
+    window->held = tt_memory_hold(transport, data, bytes);
 
-    tutti_status_t status = set_up(transport, exchange, window, data, bytes);
+    tutti_status_t status = set_up(transport, exchange, window);
     if (status == TUTTI_OK)
         *result = window;
     else
@@ -117,27 +119,37 @@ tutti_status_t tt_window_open(tt_transport_t *transport, tt_exchange_t *exchange
 
 void tt_window_close(tt_transport_t *transport, tt_window_t *window)
 {
-    LIST_REMOVE(window, link);
-    for (int peer = 0; window->targets && peer < transport->params.size; peer++)
-        tt_rkey_close(&window->targets[peer].key);
-    if (window->exposed)
-        window->exposed->windows--;
-    if (window->counter_memory)
-        tt_memory_release(transport, window->counter_memory);
-    tt_memh_close(&transport->net, &window->memh);
+    tt_map_remove(&transport->windows, &window->id);
+    for (int rank = 0; window->targets && rank < transport->params.size; rank++) {
+        const tt_link_t *link = tt_link_to(transport, rank);
+        const target_t *target = &window->targets[rank];
+
+        if (rank != transport->params.rank && target->mapping)
+            link->unpin(transport, &target->description->range.reference);
+        if (rank != transport->params.rank && target->counters)
+            link->unpin(transport, &target->description->counters);
+    }
+    tt_withdraw(transport, &window->exposure);
+    tt_memory_let_go(transport->job, window->held);
+    tt_memory_release(transport, window->counter_memory);
     free(window->descriptions);
     free(window->targets);
     free(window);
 }
 
+tt_window_t *tt_window_at(tt_range_t *id)
+{
+    return TT_CONTAINER(id, tt_window_t, id);
+}
+
 uint64_t tt_window_id(const tt_window_t *window)
 {
-    return window->id;
+    return window->id.start;
 }
 
 size_t tt_window_bytes(const tt_window_t *window, int peer)
 {
-    return window->targets[peer].bytes;
+    return window->targets[peer].description->range.reference.bytes;
 }
 
 char *tt_window_mapping(const tt_window_t *window, int peer)
@@ -145,21 +157,84 @@ char *tt_window_mapping(const tt_window_t *window, int peer)
     return window->targets[peer].mapping;
 }
 
-tt_progress_t tt_window_raise(tt_transport_t *transport, tt_window_t *window, int peer, int counter)
+static const tt_reducer_t *reducer_of(const tt_window_op_t *op)
 {
-    const tt_shm_peer_t *neighbour = transport->peers[peer].neighbour;
-    tt_counter_t *counters = window->targets[peer].counters;
-    notify_t notify = {window->id, counter};
+    return op->reducer.kernel || op->reducer.function ? &op->reducer : NULL;
+}
 
-    if (!counters) {
-        tutti_status_t status = tt_am_post(transport, peer, TT_BOX_NOTIFY, &notify, sizeof notify);
+void tt_window_access_mapped(const tt_window_op_t *op, char *mapping)
+{
+    const tt_iov_t *local = &op->local;
+    char *remote = mapping + op->offset;
 
-        return status == TUTTI_OK ? TT_DONE : tt_failed_here(transport, status);
+    if (reducer_of(op))
+        tt_reduce(&op->reducer, local->data, local->own, remote, local->bytes);
+    else if (op->is_write)
+        memmove(remote, local->data, local->bytes);
+    else
+        memmove(local->data, remote, local->bytes);
+}
+
+static void on_access_end(tt_peer_t *peer, tt_access_t *access)
+{
+    tt_complete(peer->transport, access->completion);
+}
+
+void tt_window_access(tt_transport_t *transport, tt_window_op_t *op)
+{
+    const target_t *target = &op->window->targets[op->peer];
+
+    if (target->mapping || !op->local.bytes) {
+        if (op->local.bytes)
+            tt_window_access_mapped(op, target->mapping);
+        tt_complete(transport, op->completion);
+        return;
     }
-    atomic_fetch_add(&counters[counter], 1);
-    if (neighbour)
-        tt_shm_peer_wake(neighbour);
-    return TT_DONE;
+
+    tt_peer_t *peer = tt_peer_of(transport, op->peer);
+    op->transfer = (tt_transfer_t){.iter = {&op->local, 0, op->local.bytes},
+                                   .reducer = reducer_of(op),
+                                   .unit = op->reducer.unit,
+                                   .peer = peer};
+    op->access = (tt_access_t){.remote = &target->description->range,
+                               .offset = op->offset,
+                               .bytes = op->local.bytes,
+                               .local = &op->transfer,
+                               .is_write = op->is_write,
+                               .completion = op->completion,
+                               .on_end = on_access_end};
+    if (peer)
+        tt_access_start(peer, &op->access);
+}
+
+static void raise_counter(tt_peer_t *peer, tt_access_t *access)
+{
+    const tt_window_op_t *op = TT_CONTAINER(access, tt_window_op_t, access);
+    counter_t *counters = op->window->targets[peer->rank].counters;
+
+    if (counters) {
+        atomic_fetch_add(&counters[op->offset], 1);
+        if (peer->link->wake)
+            peer->link->wake(peer);
+        tt_complete(peer->transport, op->completion);
+        return;
+    }
+    /* Only an acknowledgement shows that it will not be lost if this process exits. */
+    STAILQ_INSERT_TAIL(&peer->accesses.notifies, access, link);
+    peer->accesses.notify_count++;
+    tt_am_send_copy(
+        peer,
+        (tt_am_header_t){.kind = TT_AM_NOTIFY, .id = op->window->id.start, .value = op->offset},
+        NULL, 0);
+}
+
+void tt_window_notify(tt_transport_t *transport, tt_window_op_t *op)
+{
+    tt_peer_t *peer = tt_peer_of(transport, op->peer);
+
+    op->access = (tt_access_t){.completion = op->completion, .on_end = raise_counter};
+    if (peer)
+        tt_access_start(peer, &op->access);
 }
 
 bool tt_window_lower(tt_window_t *window, int counter)
@@ -171,16 +246,22 @@ bool tt_window_lower(tt_window_t *window, int counter)
     return true;
 }
 
-void tt_window_deliver(tt_transport_t *transport, const void *data, size_t bytes)
+void tt_window_hear(tt_peer_t *peer, const tt_am_header_t *header, const void *payload,
+                    size_t bytes)
 {
-    tt_window_t *window;
-    notify_t notify;
+    tt_access_t *oldest = STAILQ_FIRST(&peer->accesses.notifies);
 
-    if (bytes != sizeof notify)
-        return;
-    memcpy(&notify, data, sizeof notify);
-    LIST_FOREACH(window, &transport->windows, link)
-    if (window->id == notify.window && window->counters && notify.counter >= 0 &&
-        notify.counter < window->counter_count)
-        atomic_fetch_add(&window->counters[notify.counter], 1);
+    (void)payload, (void)bytes;
+    if (header->kind == TT_AM_NOTIFY) {
+        tt_range_t *id = tt_map_find(&peer->transport->windows, header->id, 1);
+        tt_window_t *window = id ? tt_window_at(id) : NULL;
+
+        if (window && window->counters && header->value < (uint64_t)window->counter_count)
+            atomic_fetch_add(&window->counters[header->value], 1);
+        tt_am_send_copy(peer, (tt_am_header_t){.kind = TT_AM_NOTIFY_ACK}, NULL, 0);
+    } else if (oldest) {
+        STAILQ_REMOVE_HEAD(&peer->accesses.notifies, link);
+        peer->accesses.notify_count--;
+        tt_complete(peer->transport, oldest->completion);
+    }
 }

@@ -115,7 +115,7 @@ TT_INLINE tutti_status_t run(tutti_comm_t *comm, arguments_t call, tutti_request
 
     if (handle)
         *handle = NULL;
-    TT_TRY(tt_check_given("comm", comm));
+    TT_TRY(tt_check_comm("comm", comm));
     tt_collective_t *collective = handle ? malloc(sizeof *collective) : &on_stack;
     tutti_status_t status = collective
                                 ? describe(comm, &call, &agreed, &key, &collective->operation)

@@ -4,15 +4,15 @@
 
 #include "api/extension.h"
 #include "engine/collective.h"
-
-#define TT_NAME_BYTES 256
+#include "util/map.h"
 
 struct tutti_comm {
     tt_engine_t engine;
     _Atomic int64_t generation;
     LIST_HEAD(, tutti_window) windows;
     tt_extension_t *extensions[TT_LAYER_COUNT];
-    char name[TT_NAME_BYTES];
+    pthread_mutex_t lock; /* for the next, since threads may make subsets at once */
+    tt_map_t subset_counts;
 };
 
 /* The collective exchanges inside a call such as tutti_mem_alloc, which they are journalled as. */
@@ -29,7 +29,16 @@ tutti_status_t tt_setup_barrier(tt_setup_t *setup);
 /* Returns `status`. A failure that the other ranks may not share ends the communicator. */
 tutti_status_t tt_setup_end(tt_setup_t *setup, tutti_status_t status);
 
-void tt_comm_deliver_am(tt_engine_t *engine, int peer, int box, const void *data, size_t bytes);
+/* Holds the job. A part, which has a parent, inherits its user reductions and its idle hook.
+ * *result may be set even if this fails, and must then go to tt_comm_deliver. */
+tutti_status_t tt_comm_new(tt_job_t *job, tutti_comm_t *parent, const char *name,
+                           tutti_comm_t **result, tt_monitor_options_t *options);
+
+/* Gives the caller the communicator, or frees what there is of it. Returns `status`. */
+tutti_status_t tt_comm_deliver(tutti_comm_t *comm, tutti_status_t status, tutti_comm_t **result);
+
+void tt_comm_free_subset_counts(tutti_comm_t *comm);
+void tt_comm_deliver_am(tt_engine_t *engine, int peer, int layer, const void *data, size_t bytes);
 void tt_comm_destroy_extensions(tutti_comm_t *comm);
 void tt_comm_free_windows(tutti_comm_t *comm);
 

@@ -1,8 +1,12 @@
-#include "api/comm.h"
-#include "ucx_transport/ucp/am.h"
+#include <stdio.h>
+
+#include "api/check.h"
+
+_Static_assert(TT_AM_BYTES <= TT_AM_LIMIT, "the transport must carry the largest");
 
 typedef struct {
     tutti_request_t request;
+    const char *what;
     bool (*ready)(void *context);
     void *context;
 } awaited_t;
@@ -17,8 +21,9 @@ tt_extension_t *tt_comm_extension(tutti_comm_t *comm, tt_layer_t layer)
 
 tutti_status_t tt_comm_extend(tutti_comm_t *comm, tt_layer_t layer, tt_extension_t *extension)
 {
+    TT_TRY(tt_check_not_forked(&comm->engine));
     if (extension && extension->on_am)
-        TT_TRY(tt_engine_share(&comm->engine));
+        tt_engine_share(&comm->engine);
     tt_engine_enter(&comm->engine);
     comm->extensions[layer] = extension;
     tt_engine_leave(&comm->engine);
@@ -36,10 +41,10 @@ void tt_comm_destroy_extensions(tutti_comm_t *comm)
     }
 }
 
-void tt_comm_deliver_am(tt_engine_t *engine, int peer, int box, const void *data, size_t bytes)
+void tt_comm_deliver_am(tt_engine_t *engine, int peer, int layer, const void *data, size_t bytes)
 {
     tutti_comm_t *comm = TT_CONTAINER(engine, tutti_comm_t, engine);
-    tt_extension_t *extension = (unsigned)box < TT_LAYER_COUNT ? comm->extensions[box] : NULL;
+    tt_extension_t *extension = (unsigned)layer < TT_LAYER_COUNT ? comm->extensions[layer] : NULL;
 
     if (extension && extension->on_am)
         extension->on_am(extension, peer, data, bytes);
@@ -47,6 +52,8 @@ void tt_comm_deliver_am(tt_engine_t *engine, int peer, int box, const void *data
 
 tutti_status_t tt_comm_refuse(tutti_comm_t *comm, tutti_status_t status)
 {
+    if (tt_is_inherited(comm->engine.fork_mark))
+        return status;
     tt_engine_enter(&comm->engine);
     tt_engine_refuse(&comm->engine);
     tt_engine_leave(&comm->engine);
@@ -55,7 +62,7 @@ tutti_status_t tt_comm_refuse(tutti_comm_t *comm, tutti_status_t status)
 
 void tt_comm_fail(tutti_comm_t *comm, tutti_status_t status)
 {
-    if (!tt_engine_has_fault(&comm->engine))
+    if (!tt_engine_has_fault(&comm->engine) && !tt_is_inherited(comm->engine.fork_mark))
         tt_engine_raise(&comm->engine, status);
 }
 
@@ -74,13 +81,14 @@ tutti_status_t tt_comm_send_am(tutti_comm_t *comm, int peer, tt_layer_t layer, c
 {
     tt_engine_t *engine = &comm->engine;
 
+    TT_TRY(tt_check_not_forked(engine));
     if (tt_engine_has_fault(engine))
         return tt_engine_report_fault(engine);
     if (bytes > TT_AM_BYTES)
         return tt_fail(TUTTI_ERR_INVALID, "a message of %zu bytes is too large; allowed: up to %zu",
                        bytes, TT_AM_BYTES);
-    TT_TRY(tt_am_post(engine->transport, peer, (int)layer, data, bytes));
-    tt_engine_wake(engine);
+    TT_TRY(tt_transport_send_am(engine->transport, peer, (int)layer, data, bytes));
+    tt_engine_hand_over(engine);
     return TUTTI_OK;
 }
 
@@ -92,11 +100,19 @@ static tt_progress_t advance_awaited(tt_engine_t *engine, tutti_request_t *reque
     return awaited->ready(awaited->context) ? TT_DONE : TT_IDLE;
 }
 
+static void describe_awaited(tutti_request_t *request, char *text, size_t capacity)
+{
+    snprintf(text, capacity, "a wait for %s from rank %d", ((awaited_t *)request)->what,
+             request->peer);
+}
+
 tutti_status_t tt_comm_await(tutti_comm_t *comm, int peer, const char *what,
                              bool (*ready)(void *context), void *context)
 {
-    awaited_t awaited = {{.advance = advance_awaited, .peer = peer}, ready, context};
+    static const tt_request_kind_t kind = {.describe = describe_awaited};
+    awaited_t awaited = {
+        {.advance = advance_awaited, .kind = &kind, .peer = peer}, what, ready, context};
 
-    (void)what;
+    TT_TRY(tt_check_not_forked(&comm->engine));
     return tt_engine_submit(&comm->engine, &awaited.request, NULL);
 }

@@ -17,19 +17,19 @@ int tutti_comm_size(const tutti_comm_t *comm)
 
 tutti_status_t tutti_comm_status(tutti_comm_t *comm)
 {
-    TT_TRY(tt_check_given("comm", comm));
+    TT_TRY(tt_check_comm("comm", comm));
     return tt_engine_has_fault(&comm->engine) ? tt_engine_report_fault(&comm->engine) : TUTTI_OK;
 }
 
 tutti_status_t tutti_comm_failed_ranks(tutti_comm_t *comm, int *ranks, int capacity, int *count)
 {
-    TT_TRY(tt_check_given("comm", comm));
+    TT_TRY(tt_check_comm("comm", comm));
     TT_TRY(tt_check_given("count", count));
     if (capacity < 0)
         return tt_fail(TUTTI_ERR_INVALID, "capacity %d is not valid; allowed: 0 or more", capacity);
     if (capacity > 0)
         TT_TRY(tt_check_given("ranks", ranks));
-    *count = tt_control_failed_ranks(comm->engine.control, ranks, capacity);
+    *count = tt_monitor_failed_ranks(comm->engine.monitor, ranks, capacity);
     return TUTTI_OK;
 }
 
@@ -40,7 +40,7 @@ int64_t tutti_comm_generation(const tutti_comm_t *comm)
 
 tutti_status_t tutti_comm_expect_generation(tutti_comm_t *comm, int64_t generation)
 {
-    TT_TRY(tt_check_given("comm", comm));
+    TT_TRY(tt_check_comm("comm", comm));
     int64_t next = tutti_comm_generation(comm) + 1;
     if (generation == next)
         return TUTTI_OK;
@@ -77,7 +77,7 @@ static tutti_status_t find_algorithm(tt_planner_t *planner, tutti_collective_t c
 tutti_status_t tutti_comm_algorithm(tutti_comm_t *comm, tutti_collective_t collective, size_t count,
                                     tutti_type_t type, tutti_op_t op, const char **algorithm)
 {
-    TT_TRY(tt_check_given("comm", comm));
+    TT_TRY(tt_check_comm("comm", comm));
     TT_TRY(tt_check_given("algorithm", algorithm));
     tt_engine_enter(&comm->engine);
     tutti_status_t status =
@@ -88,7 +88,7 @@ tutti_status_t tutti_comm_algorithm(tutti_comm_t *comm, tutti_collective_t colle
 
 tutti_status_t tutti_comm_peer_info(tutti_comm_t *comm, int peer, tutti_peer_info_t *info)
 {
-    TT_TRY(tt_check_given("comm", comm));
+    TT_TRY(tt_check_comm("comm", comm));
     TT_TRY(tt_check_given("info", info));
     TT_TRY(tt_check_rank(&comm->engine, "peer", peer));
     if (info->struct_size < FIRST_PEER_INFO_SIZE)
@@ -107,7 +107,7 @@ tutti_status_t tutti_comm_peer_info(tutti_comm_t *comm, int peer, tutti_peer_inf
 tutti_status_t tutti_trace_span(tutti_comm_t *comm, const char *track, const char *name,
                                 double begin, double end)
 {
-    TT_TRY(tt_check_given("comm", comm));
+    TT_TRY(tt_check_comm("comm", comm));
     TT_TRY(tt_check_given("track", track));
     TT_TRY(tt_check_given("name", name));
     if (!(0 <= begin && begin <= end && end < 9e9))

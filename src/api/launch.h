@@ -28,13 +28,14 @@ TT_INLINE tutti_status_t tt_launch(tutti_comm_t *comm, const tt_call_t *call, tt
                                    tt_collective_t *collective, tutti_request_t **handle)
 {
     tt_engine_t *engine = &comm->engine;
-    tutti_status_t status = handle ? tt_engine_share(engine) : TUTTI_OK;
     tt_cached_plan_t *prepared;
 
     key->what = call->words[0];
+    if (handle)
+        tt_engine_share(engine);
     tt_engine_enter(engine);
-    if (TT_LIKELY(status == TUTTI_OK))
-        status = tt_planner_prepare(&engine->planner, key, &prepared);
+
+    tutti_status_t status = tt_planner_prepare(&engine->planner, key, &prepared);
     if (TT_UNLIKELY(status != TUTTI_OK)) {
         tt_engine_leave(engine);
         tt_refuse(comm, (tutti_collective_t)call->kind, status);

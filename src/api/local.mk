@@ -9,6 +9,7 @@ libcore_la_SOURCES += \
 	src/api/memory.c \
 	src/api/messages.c \
 	src/api/ops.c \
+	src/api/parts.c \
 	src/api/requests.c \
 	src/api/setting.c \
 	src/api/setup.c \

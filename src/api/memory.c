@@ -8,7 +8,7 @@ tutti_status_t tutti_mem_alloc(tutti_comm_t *comm, size_t bytes, void **memory)
     tt_memory_t *made;
     tt_setup_t setup;
 
-    TT_TRY(tt_check_given("comm", comm));
+    TT_TRY(tt_check_comm("comm", comm));
     if (!memory)
         return tt_comm_refuse(comm, tt_failed_in("mem_alloc", tt_check_given("memory", NULL)));
     tt_engine_enter(&comm->engine);
@@ -25,7 +25,7 @@ tutti_status_t tutti_mem_free(tutti_comm_t *comm, void *memory)
     tt_memory_t *found;
     tt_setup_t setup;
 
-    TT_TRY(tt_check_given("comm", comm));
+    TT_TRY(tt_check_comm("comm", comm));
     tt_engine_t *engine = &comm->engine;
     tt_engine_enter(engine);
     tutti_status_t status = tt_memory_find(engine->transport, memory, true, &found);
@@ -45,7 +45,7 @@ tutti_status_t tutti_mem_free(tutti_comm_t *comm, void *memory)
 
 tutti_status_t tutti_mem_register(tutti_comm_t *comm, void *memory, size_t bytes)
 {
-    TT_TRY(tt_check_given("comm", comm));
+    TT_TRY(tt_check_comm("comm", comm));
     TT_TRY(tt_check_array("memory", memory, bytes, TUTTI_UINT8));
     tt_engine_enter(&comm->engine);
     tutti_status_t status = tt_memory_register(comm->engine.transport, memory, bytes);
@@ -57,7 +57,7 @@ tutti_status_t tutti_mem_deregister(tutti_comm_t *comm, void *memory)
 {
     tt_memory_t *found;
 
-    TT_TRY(tt_check_given("comm", comm));
+    TT_TRY(tt_check_comm("comm", comm));
     tt_engine_enter(&comm->engine);
     tutti_status_t status = tt_memory_find(comm->engine.transport, memory, false, &found);
     if (status == TUTTI_OK)

@@ -4,7 +4,7 @@
 tutti_status_t tutti_op_create(tutti_comm_t *comm, tutti_reduce_fn function, void *context,
                                bool commutative, tutti_op_t *op)
 {
-    TT_TRY(tt_check_given("comm", comm));
+    TT_TRY(tt_check_comm("comm", comm));
     TT_TRY(tt_check_given("op", op));
     if (!function)
         return tt_fail(TUTTI_ERR_INVALID, "function is NULL");

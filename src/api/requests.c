@@ -4,6 +4,9 @@
 
 #include "api/check.h"
 
+#define SHORTEST_TURN 1e-6
+#define LONGEST_TURN 5e-3
+
 static tutti_status_t wait_for(tutti_request_t *request, double seconds, bool *done)
 {
     tt_engine_t *engine = request->engine;
@@ -11,7 +14,7 @@ static tutti_status_t wait_for(tutti_request_t *request, double seconds, bool *d
 
     tt_engine_enter(engine);
     if (!request->done && seconds > 0)
-        tt_engine_wait(engine, request, seconds < INFINITY ? tt_now() + seconds : INFINITY);
+        tt_engine_wait(engine, &request, 1, seconds < INFINITY ? tt_now() + seconds : INFINITY);
     else if (!request->done)
         tt_engine_catch_up(engine, request);
     *done = request->done;
@@ -27,7 +30,7 @@ tutti_status_t tutti_wait(tutti_request_t *request)
 {
     bool done;
 
-    TT_TRY(tt_check_given("request", request));
+    TT_TRY(tt_check_request(request));
     return wait_for(request, INFINITY, &done);
 }
 
@@ -40,16 +43,79 @@ tutti_status_t tutti_wait_for(tutti_request_t *request, double seconds, bool *do
 {
     TT_TRY(tt_check_given("done", done));
     *done = false;
-    TT_TRY(tt_check_given("request", request));
+    TT_TRY(tt_check_request(request));
     if (!(seconds >= 0))
         return tt_fail(TUTTI_ERR_INVALID, "seconds is %g; allowed: 0 or more", seconds);
     return wait_for(request, seconds, done);
 }
 
+tutti_status_t tutti_wait_all(tutti_request_t **requests, size_t count)
+{
+    tutti_status_t first = TUTTI_OK;
+    tt_text_t reason;
+
+    if (count)
+        TT_TRY(tt_check_given("requests", requests));
+    for (size_t i = 0; i < count; i++) {
+        tutti_status_t status = requests[i] ? tutti_wait(requests[i]) : TUTTI_OK;
+
+        requests[i] = NULL;
+        if (status != TUTTI_OK && first == TUTTI_OK) {
+            first = status;
+            *reason.text = '\0';
+            tt_append(&reason, "%s", tutti_last_error());
+        }
+    }
+    return first == TUTTI_OK ? TUTTI_OK : tt_fail(first, "%s", reason.text);
+}
+
+/* Waits for a run of requests that are all of one engine, or NULL. Returns whether one has ended.
+ */
+static bool wait_for_one(tt_engine_t *engine, tutti_request_t **requests, size_t count,
+                         double until, size_t *index)
+{
+    tt_engine_enter(engine);
+    tt_engine_wait(engine, requests, count, until);
+    for (*index = 0; *index < count && !(requests[*index] && requests[*index]->done);)
+        ++*index;
+    tt_engine_leave(engine);
+    return *index < count;
+}
+
+tutti_status_t tutti_wait_any(tutti_request_t **requests, size_t count, size_t *index)
+{
+    size_t first = 0;
+
+    TT_TRY(tt_check_given("index", index));
+    *index = count;
+    if (count)
+        TT_TRY(tt_check_given("requests", requests));
+    while (first < count && !requests[first])
+        first++;
+    /* Requests of several communicators take turns, which get longer while nothing ends. */
+    for (double turn = 0; first < count; turn = fmin(2 * turn + SHORTEST_TURN, LONGEST_TURN)) {
+        for (size_t begin = first, end = first, found; begin < count; begin = end) {
+            tt_engine_t *engine = requests[begin]->engine;
+
+            TT_TRY(tt_check_not_forked(engine));
+            while (end < count && (!requests[end] || requests[end]->engine == engine))
+                end++;
+            if (!wait_for_one(engine, requests + begin, end - begin,
+                              begin == first && end == count ? INFINITY : tt_now() + turn, &found))
+                continue;
+
+            tutti_request_t *ended = requests[ *index = begin + found];
+            requests[*index] = NULL;
+            return tutti_wait(ended);
+        }
+    }
+    return TUTTI_OK;
+}
+
 tutti_status_t tutti_on_completion(tutti_request_t *request, tutti_callback_fn callback,
                                    void *context)
 {
-    TT_TRY(tt_check_given("request", request));
+    TT_TRY(tt_check_request(request));
     if (!callback)
         return tt_fail(TUTTI_ERR_INVALID, "callback is NULL");
 
@@ -66,7 +132,7 @@ tutti_status_t tutti_on_completion(tutti_request_t *request, tutti_callback_fn c
 
 tutti_status_t tutti_progress(tutti_comm_t *comm)
 {
-    TT_TRY(tt_check_given("comm", comm));
+    TT_TRY(tt_check_comm("comm", comm));
     tt_engine_t *engine = &comm->engine;
     tt_engine_enter(engine);
     tt_engine_catch_up(engine, NULL);

@@ -13,7 +13,7 @@ tutti_status_t tutti_comm_setting(const tutti_comm_t *comm, const char *name, ch
     TT_TRY(tt_check_given("name", name));
     TT_TRY(tt_check_given("text", text));
     TT_TRY(tt_setting_find(name, &setting));
-    tt_setting_format(setting, &comm->engine.settings, value, sizeof value);
+    tt_setting_format(setting, comm->engine.settings, value, sizeof value);
 
     size_t bytes = strlen(value) + 1;
     if (bytes > capacity)

@@ -150,7 +150,7 @@ static tutti_status_t run(tutti_comm_t *comm, const arguments_t *call, tutti_req
 
     if (handle)
         *handle = NULL;
-    TT_TRY(tt_check_given("comm", comm));
+    TT_TRY(tt_check_comm("comm", comm));
     uneven_t *uneven = calloc(1, sizeof *uneven + (size_t)comm->engine.size * BYTES_PER_RANK);
     tutti_status_t status = uneven ? describe(comm, call, uneven, &key) : tt_no_memory("a request");
     if (status != TUTTI_OK) {

@@ -1,4 +1,5 @@
 /* One-sided windows. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "api/check.h"
@@ -11,12 +12,15 @@ struct tutti_window {
     tutti_comm_t *comm;
     tt_window_t *inner;
     int notifies;
+    size_t in_flight;
 };
 
 typedef struct {
     tutti_request_t request;
-    int index; /* of a notify or a wait */
-    tt_access_t access;
+    tutti_window_t *window;
+    const char *name; /* this and the next are NULL for a wait */
+    void (*begin)(tt_transport_t *transport, tt_window_op_t *op);
+    tt_window_op_t op; /* its offset is the counter of a notify or a wait */
 } window_request_t;
 
 static tutti_status_t prepare(tutti_comm_t *comm, void *memory, size_t bytes, int notifies,
@@ -28,7 +32,7 @@ static tutti_status_t prepare(tutti_comm_t *comm, void *memory, size_t bytes, in
     if (notifies < 0 || notifies > MAX_NOTIFIES)
         return tt_fail(TUTTI_ERR_INVALID, "notifies is %d; allowed: 0 to %d", notifies,
                        MAX_NOTIFIES);
-    TT_TRY(tt_engine_share(&comm->engine));
+    tt_engine_share(&comm->engine);
     *window = calloc(1, sizeof **window);
     return *window ? TUTTI_OK : tt_no_memory("a window");
 }
@@ -39,7 +43,7 @@ tutti_status_t tutti_window_create(tutti_comm_t *comm, void *memory, size_t byte
     tutti_window_t *made;
     tt_setup_t setup;
 
-    TT_TRY(tt_check_given("comm", comm));
+    TT_TRY(tt_check_comm("comm", comm));
     tutti_status_t status = prepare(comm, memory, bytes, notifies, window, &made);
     if (status != TUTTI_OK)
         return tt_comm_refuse(comm, tt_failed_in("window_create", status));
@@ -60,25 +64,16 @@ tutti_status_t tutti_window_create(tutti_comm_t *comm, void *memory, size_t byte
     return status;
 }
 
-static bool is_in_use(const tt_engine_t *engine, const tutti_window_t *window)
-{
-    const tutti_request_t *request;
-
-    TAILQ_FOREACH(request, &engine->others, link)
-    if (request->window == window->inner)
-        return true;
-    return false;
-}
-
 tutti_status_t tutti_window_destroy(tutti_window_t *window)
 {
     tutti_status_t status;
     tt_setup_t setup;
 
     TT_TRY(tt_check_given("window", window));
+    TT_TRY(tt_check_not_forked(&window->comm->engine));
     tt_engine_t *engine = &window->comm->engine;
     tt_engine_enter(engine);
-    if (is_in_use(engine, window)) {
+    if (window->in_flight > 0) {
         status = tt_fail(TUTTI_ERR_INVALID, "tutti_window_destroy: operations on the window are in "
                                             "flight; wait for them first");
         tt_engine_refuse(engine);
@@ -108,6 +103,7 @@ static tutti_status_t check_peer(const tutti_window_t *window, int peer, tutti_r
     if (handle)
         *handle = NULL;
     TT_TRY(tt_check_given("window", window));
+    TT_TRY(tt_check_not_forked(&window->comm->engine));
     return tt_check_rank(&window->comm->engine, "peer", peer);
 }
 
@@ -122,9 +118,52 @@ tutti_status_t tutti_window_query(const tutti_window_t *window, int peer, size_t
     return TUTTI_OK;
 }
 
-static tutti_status_t submit(tutti_window_t *window, window_request_t *described,
-                             tutti_request_t **handle)
+static void describe(tutti_request_t *request, char *text, size_t capacity)
 {
+    const window_request_t *described = (window_request_t *)request;
+
+    if (described->name)
+        snprintf(text, capacity, "%s rank %d", described->name, request->peer);
+    else
+        snprintf(text, capacity, "a wait for notify %zu of a window", described->op.offset);
+}
+
+static void on_end(tutti_request_t *request)
+{
+    ((window_request_t *)request)->window->in_flight--;
+}
+
+static tt_progress_t advance_wait(tt_engine_t *engine, tutti_request_t *request)
+{
+    const tt_window_op_t *op = &((window_request_t *)request)->op;
+
+    (void)engine;
+    return tt_window_lower(op->window, (int)op->offset) ? TT_DONE : TT_IDLE;
+}
+
+static tt_progress_t start(tt_engine_t *engine, tutti_request_t *request)
+{
+    window_request_t *started = (window_request_t *)request;
+
+    started->window->in_flight++;
+    started->op.window = started->window->inner;
+    started->op.peer = request->peer;
+    started->op.completion = &request->completion;
+    request->completion.pending = 1;
+    request->advance = started->begin ? NULL : advance_wait;
+    if (!started->begin)
+        return advance_wait(engine, request);
+    started->begin(engine->transport, &started->op);
+    /* Another thread of this rank may be asleep in a wait for this very notify. */
+    if (request->peer == engine->rank)
+        tt_engine_wake(engine);
+    return TT_IDLE;
+}
+
+static tutti_status_t submit(tutti_window_t *window, window_request_t *described, int peer,
+                             double expires, tutti_request_t **handle)
+{
+    static const tt_request_kind_t kind = {.describe = describe, .on_end = on_end};
     tt_engine_t *engine = &window->comm->engine;
     window_request_t *request = handle ? malloc(sizeof *request) : described;
 
@@ -132,22 +171,14 @@ static tutti_status_t submit(tutti_window_t *window, window_request_t *described
         return tt_no_memory("a request");
     if (handle)
         *request = *described;
-    request->request.window = request->access.window = window->inner;
+    request->request =
+        (tutti_request_t){.advance = start, .kind = &kind, .peer = peer, .expires = expires};
+    request->window = window;
     tt_engine_enter(engine);
+
     tutti_status_t status = tt_engine_submit(engine, &request->request, handle);
     tt_engine_leave(engine);
     return status;
-}
-
-static tt_progress_t advance_access(tt_engine_t *engine, tutti_request_t *request)
-{
-    return tt_access_advance(engine->transport, &((window_request_t *)request)->access);
-}
-
-static tt_progress_t start_access(tt_engine_t *engine, tutti_request_t *request)
-{
-    request->advance = advance_access;
-    return tt_access_start(engine->transport, &((window_request_t *)request)->access);
 }
 
 typedef enum { READ, READ_REDUCE, WRITE } access_kind_t;
@@ -172,7 +203,7 @@ TT_INLINE tutti_status_t run_access(access_kind_t kind, tutti_window_t *window, 
                                     size_t offset, tutti_request_t **handle)
 {
     window_request_t described;
-    tt_access_t *access = &described.access;
+    tt_window_op_t *access = &described.op;
 
     TT_TRY(check_peer(window, peer, handle));
     TT_TRY(tt_check_array(kind == WRITE ? "send" : "recv", buffer, count, type));
@@ -187,7 +218,6 @@ TT_INLINE tutti_status_t run_access(access_kind_t kind, tutti_window_t *window, 
         return tt_fail(TUTTI_ERR_INVALID, "offset %zu is not aligned to the %zu bytes of %s",
                        offset, tt_type_size(type), tutti_type_name(type));
 
-    access->peer = peer;
     access->offset = offset;
     access->local = (tt_iov_t){buffer, buffer, bytes};
     access->reducer = (tt_reducer_t){.unit = 1};
@@ -197,11 +227,12 @@ TT_INLINE tutti_status_t run_access(access_kind_t kind, tutti_window_t *window, 
 
     char *mapping = tt_window_mapping(window->inner, peer);
     if (mapping && bytes && !handle && !tt_engine_has_fault(engine)) {
-        tt_access_mapped(access, mapping);
+        tt_window_access_mapped(access, mapping);
         return TUTTI_OK;
     }
-    described.request = (tutti_request_t){.advance = start_access, .peer = peer};
-    return submit(window, &described, handle);
+    described.name = kind == WRITE ? "a write to the window of" : "a read from the window of";
+    described.begin = tt_window_access;
+    return submit(window, &described, peer, 0, handle);
 }
 
 tutti_status_t tutti_window_read(tutti_window_t *window, void *recv, size_t count,
@@ -225,28 +256,6 @@ tutti_status_t tutti_window_write(tutti_window_t *window, const void *send, size
     return run_access(WRITE, window, (void *)send, count, type, TUTTI_SUM, peer, offset, request);
 }
 
-static tt_progress_t advance_wait(tt_engine_t *engine, tutti_request_t *request)
-{
-    window_request_t *wait = (window_request_t *)request;
-
-    (void)engine;
-    return tt_window_lower(wait->access.window, wait->index) ? TT_DONE : TT_IDLE;
-}
-
-static tt_progress_t advance_notify(tt_engine_t *engine, tutti_request_t *request)
-{
-    window_request_t *notify = (window_request_t *)request;
-
-    for (const tutti_request_t *earlier = TAILQ_FIRST(&engine->others); earlier != request;
-         earlier = TAILQ_NEXT(earlier, link))
-        if (earlier->window == request->window && earlier->peer == request->peer &&
-            earlier->advance != advance_wait)
-            return TT_IDLE;
-    if (request->peer == engine->rank)
-        tt_engine_wake(engine);
-    return tt_window_raise(engine->transport, notify->access.window, request->peer, notify->index);
-}
-
 static tutti_status_t check_index(const tutti_window_t *window, int index)
 {
     if (index >= 0 && index < window->notifies)
@@ -262,9 +271,10 @@ tutti_status_t tutti_window_notify(tutti_window_t *window, int peer, int index,
 
     TT_TRY(check_peer(window, peer, request));
     TT_TRY(check_index(window, index));
-    described.request = (tutti_request_t){.advance = advance_notify, .peer = peer};
-    described.index = index;
-    return submit(window, &described, request);
+    described.name = "a notify of";
+    described.begin = tt_window_notify;
+    described.op.offset = (size_t)index;
+    return submit(window, &described, peer, 0, request);
 }
 
 static tutti_status_t run_wait(tutti_window_t *window, int peer, int index, double timeout,
@@ -276,19 +286,19 @@ static tutti_status_t run_wait(tutti_window_t *window, int peer, int index, doub
     if (!(timeout >= 0))
         return tt_fail(TUTTI_ERR_INVALID, "timeout %g is not valid; allowed: 0 or more seconds",
                        timeout);
-    described.request = (tutti_request_t){
-        .advance = advance_wait,
-        .peer = peer,
-        .expires = tt_run_time() + (timeout > 0 ? timeout : window->comm->engine.settings.timeout)};
-    described.index = index;
-    return submit(window, &described, request);
+    described.name = NULL;
+    described.begin = NULL;
+    described.op.offset = (size_t)index;
+    return submit(window, &described, peer,
+                  tt_run_time() + (timeout > 0 ? timeout : window->comm->engine.settings->timeout),
+                  request);
 }
 
 tutti_status_t tutti_window_wait(tutti_window_t *window, int index, double timeout,
                                  tutti_request_t **request)
 {
     TT_TRY(check_peer(window, 0, request));
-    return run_wait(window, TT_ANY_PEER, index, timeout, request);
+    return run_wait(window, TT_NOBODY, index, timeout, request);
 }
 
 tutti_status_t tutti_window_wait_from(tutti_window_t *window, int peer, int index, double timeout,

@@ -1,23 +1,24 @@
-/* Bruck's allgather between neighbours: in round k a rank sends all that it has to rank - 2^k. */
+/* Bruck's allgather between partners: in round k a rank sends all that it has to rank - 2^k. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "control/state.h"
+#include "control/monitor_state.h"
 
 #define CHUNK_BYTES (64 * TT_KIB)
 /* A rank that has finished may fail at once. That must not fail the ranks that can still finish. */
 #define GRACE_SECONDS 0.5
 
-struct tt_chunk {
-    tt_chunk_t *next;
+typedef struct tt_chunk {
+    STAILQ_ENTRY(tt_chunk) link;
     int sender;
     tt_chunk_header_t head;
     size_t bytes;
     uint8_t data[];
-};
+} tt_chunk_t;
 
 typedef struct {
-    tt_control_t *control;
+    tt_monitor_t *monitor;
+    const tt_monitor_t *parent;
     tt_chunk_header_t head;
     uint8_t *all;
     double began_at;
@@ -26,83 +27,91 @@ typedef struct {
     bool timed_out;
 } exchange_t;
 
-void tt_hear_data(tt_control_t *control, int sender, const tt_control_message_t *message)
+void tt_hear_chunk(tt_monitor_t *monitor, int sender, const tt_control_message_t *message)
 {
-    tt_chunk_t **end = &control->chunks;
+    tt_chunk_t *chunk = malloc(sizeof *chunk + message->items);
 
-    while (*end)
-        end = &(*end)->next;
-    *end = malloc(sizeof **end + message->items);
-    if (!*end) {
-        tt_break_down(control, tt_no_memory("a control message"));
+    if (!chunk) {
+        tt_break_down(monitor->control, tt_no_memory("a control message"));
         return;
     }
-    **end = (tt_chunk_t){.sender = sender, .head = message->head.data, .bytes = message->items};
-    memcpy((*end)->data, message->tail, message->items);
-    control->must_signal = true;
+    *chunk = (tt_chunk_t){.sender = sender, .head = message->head.chunk, .bytes = message->items};
+    memcpy(chunk->data, message->tail, message->items);
+    STAILQ_INSERT_TAIL(&monitor->allgathers.chunks, chunk, link);
+    monitor->control->must_signal = true;
 }
 
-static tt_chunk_t *take_chunk(tt_control_t *control, int sender)
+static tt_chunk_t *take_chunk(tt_monitor_t *monitor, int sender)
 {
-    for (tt_chunk_t **place = &control->chunks; *place; place = &(*place)->next) {
-        tt_chunk_t *chunk = *place;
+    tt_chunk_t *chunk = STAILQ_FIRST(&monitor->allgathers.chunks);
 
-        if (chunk->sender == sender) {
-            *place = chunk->next;
-            return chunk;
-        }
+    while (chunk && chunk->sender != sender)
+        chunk = STAILQ_NEXT(chunk, link);
+    if (chunk)
+        STAILQ_REMOVE(&monitor->allgathers.chunks, chunk, tt_chunk, link);
+    return chunk;
+}
+
+void tt_free_chunks(tt_monitor_t *monitor)
+{
+    for (tt_chunk_t *chunk = STAILQ_FIRST(&monitor->allgathers.chunks), *next; chunk;
+         chunk = next) {
+        next = STAILQ_NEXT(chunk, link);
+        free(chunk);
     }
-    return NULL;
 }
 
-void tt_free_chunks(tt_control_t *control)
+static void check_timeouts(exchange_t *exchange, int peer)
 {
-    while (control->chunks)
-        free(take_chunk(control, control->chunks->sender));
-}
-
-static void watch_the_time(exchange_t *exchange, int peer)
-{
-    tt_control_t *control = exchange->control;
-    double waited = control->clock - exchange->began_at;
-    bool timed_out = waited >= control->options.settings->timeout;
+    tt_monitor_t *monitor = exchange->monitor;
+    double waited = monitor->control->now - exchange->began_at;
+    bool timed_out = waited >= monitor->control->settings.timeout;
     bool *done = timed_out ? &exchange->timed_out : &exchange->warned;
 
-    if (!*done && (timed_out || waited >= control->options.settings->warn_after)) {
+    if (!*done && (timed_out || waited >= monitor->control->settings.warn_after)) {
         *done = true;
-        tt_begin_stall(control, 0, exchange->head.sequence, peer, waited, timed_out);
+        tt_begin_stall(monitor, &(tt_wait_t){.peer = peer}, exchange->head.sequence, waited,
+                       timed_out);
     }
 }
 
 static tutti_status_t wait_for(exchange_t *exchange, int peer)
 {
-    tt_control_t *control = exchange->control;
-    bool hopeless =
-        !control->running || (tt_is_gone(control, peer) && !tt_mesh_find(control, peer));
+    tt_monitor_t *monitor = exchange->monitor;
+    /* What a peer sent before it left may still be in its connection. */
+    bool hopeless = !monitor->control->thread.running ||
+                    (tt_member_is_gone(monitor, peer) &&
+                     !tt_mesh_find(monitor->control, monitor->job_ranks[peer]));
 
-    if (hopeless && !tt_has_failed(control)) {
-        tt_fault_t fault = tt_make_fault(TUTTI_ERR_PEER_FAILED, 1,
-                                         "rank %d on host %s left while the others were setting up",
-                                         peer, control->procs[peer].host_name);
+    if (exchange->parent && tt_has_failed(exchange->parent) && !tt_has_failed(monitor)) {
+        tutti_status_t status = tt_report_fault(exchange->parent);
+        tt_fault_t fault = tt_make_fault(status, 1, "%s", tutti_last_error());
+
+        tt_take_fault(monitor, &fault);
+    }
+    if (hopeless && !tt_has_failed(monitor)) {
+        tt_fault_t fault =
+            tt_make_fault(TUTTI_ERR_PEER_FAILED, 1, "%s left while the others were setting up",
+                          tt_who_and_where(monitor, peer).text);
 
         fault.culprit = peer;
-        tt_take_fault(control, &fault);
+        tt_take_fault(monitor, &fault);
     }
-    if (tt_has_failed(control)) {
-        exchange->give_up_at = fmin(exchange->give_up_at, control->clock + GRACE_SECONDS);
-        if (hopeless || control->clock >= exchange->give_up_at ||
-            control->fault.status == TUTTI_ERR_TIMEOUT)
-            return tt_report_fault(control);
+    if (tt_has_failed(monitor)) {
+        exchange->give_up_at = fmin(exchange->give_up_at, monitor->control->now + GRACE_SECONDS);
+        if (hopeless || monitor->control->now >= exchange->give_up_at ||
+            monitor->fault.status == TUTTI_ERR_TIMEOUT)
+            return tt_report_fault(monitor);
     }
-    watch_the_time(exchange, peer);
-    tt_control_wait(control);
+    check_timeouts(exchange, peer);
+    tt_monitor_wait(monitor);
     return TUTTI_OK;
 }
 
 /* Blocks wrap round the end of the array, so a chunk stops there. */
 static size_t chunk_bytes(const exchange_t *exchange, size_t *offset, size_t remaining)
 {
-    size_t total = exchange->head.bytes_per_rank * (size_t)exchange->control->size;
+    size_t total = exchange->head.bytes_per_rank * (size_t)exchange->monitor->size;
 
     *offset %= total;
     return tt_min(tt_min(remaining, total - *offset), CHUNK_BYTES);
@@ -110,16 +119,15 @@ static size_t chunk_bytes(const exchange_t *exchange, size_t *offset, size_t rem
 
 static tutti_status_t send_blocks(exchange_t *exchange, int peer, size_t remaining)
 {
-    size_t offset = (size_t)exchange->control->rank * exchange->head.bytes_per_rank;
-    tt_neighbour_t *neighbour;
+    size_t offset = (size_t)exchange->monitor->rank * exchange->head.bytes_per_rank;
 
-    while (!(neighbour = tt_mesh_find(exchange->control, peer)) || !neighbour->greeted)
+    while (!tt_mesh_connection(exchange->monitor->control, exchange->monitor->job_ranks[peer]))
         TT_TRY(wait_for(exchange, peer));
     while (remaining > 0) {
         size_t bytes = chunk_bytes(exchange, &offset, remaining);
 
-        tt_control_message_send(&neighbour->connection, TT_CHUNK, &exchange->head,
-                                exchange->all + offset, bytes);
+        tt_overlay_send(exchange->monitor, peer, TT_CHUNK, &exchange->head, exchange->all + offset,
+                        bytes);
         offset += bytes;
         remaining -= bytes;
     }
@@ -128,14 +136,14 @@ static tutti_status_t send_blocks(exchange_t *exchange, int peer, size_t remaini
 
 static tutti_status_t receive_blocks(exchange_t *exchange, int peer, size_t remaining)
 {
-    tt_control_t *control = exchange->control;
+    tt_monitor_t *monitor = exchange->monitor;
     size_t offset = (size_t)peer * exchange->head.bytes_per_rank;
 
     while (remaining > 0) {
         size_t bytes = chunk_bytes(exchange, &offset, remaining);
         tt_chunk_t *chunk;
 
-        while (!(chunk = take_chunk(control, peer)))
+        while (!(chunk = take_chunk(monitor, peer)))
             TT_TRY(wait_for(exchange, peer));
 
         bool fits =
@@ -146,12 +154,12 @@ static tutti_status_t receive_blocks(exchange_t *exchange, int peer, size_t rema
         if (!fits) {
             tt_text_t text = {0};
 
-            tt_append(&text, "rank %d and rank %d are setting up different things", peer,
-                      control->rank);
-            tt_suspect(control, TUTTI_ERR_MISMATCH, tt_calls_started(control), text.text);
-            while (!tt_has_failed(control))
-                tt_control_wait(control);
-            return tt_report_fault(control);
+            tt_append(&text, "%s and %s are setting up different things",
+                      tt_who(monitor, peer).text, tt_who(monitor, monitor->rank).text);
+            tt_suspect(monitor, TUTTI_ERR_MISMATCH, tt_calls_started(monitor), text.text);
+            while (!tt_has_failed(monitor))
+                tt_monitor_wait(monitor);
+            return tt_report_fault(monitor);
         }
         offset += bytes;
         remaining -= bytes;
@@ -161,8 +169,8 @@ static tutti_status_t receive_blocks(exchange_t *exchange, int peer, size_t rema
 
 static tutti_status_t run_rounds(exchange_t *exchange)
 {
-    int rank = exchange->control->rank;
-    int size = exchange->control->size;
+    int rank = exchange->monitor->rank;
+    int size = exchange->monitor->size;
 
     for (int distance = 1; distance < size; distance *= 2) {
         size_t bytes =
@@ -174,21 +182,22 @@ static tutti_status_t run_rounds(exchange_t *exchange)
     return TUTTI_OK;
 }
 
-tutti_status_t tt_control_allgather(tt_control_t *control, const void *mine, size_t bytes,
-                                    void *all)
+tutti_status_t tt_monitor_allgather(tt_monitor_t *monitor, tt_monitor_t *parent, const void *mine,
+                                    size_t bytes, void *all)
 {
-    exchange_t exchange = {.control = control, .all = all, .give_up_at = TT_NEVER};
+    exchange_t exchange = {
+        .monitor = monitor, .parent = parent, .all = all, .give_up_at = TT_NEVER};
 
     if (bytes > 0)
-        memmove(exchange.all + (size_t)control->rank * bytes, mine, bytes);
-    tt_control_lock(control);
-    exchange.began_at = control->clock;
+        memmove(exchange.all + (size_t)monitor->rank * bytes, mine, bytes);
+    tt_control_lock(monitor->control);
+    exchange.began_at = monitor->control->now;
 
-    tutti_status_t status = tt_report_fault(control);
+    tutti_status_t status = tt_report_fault(monitor);
     if (status == TUTTI_OK && bytes > 0) {
-        exchange.head = (tt_chunk_header_t){++control->allgathers, bytes};
+        exchange.head = (tt_chunk_header_t){++monitor->allgathers.count, bytes};
         status = run_rounds(&exchange);
     }
-    tt_control_unlock(control);
+    tt_control_unlock(monitor->control);
     return status;
 }

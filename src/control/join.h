@@ -8,7 +8,7 @@
 #define TT_CONTROL_JOIN_H
 
 #include "bootstrap/bootstrap.h"
-#include "control/state.h"
+#include "control/monitor_state.h"
 
 /* "NAME=value" strings, end to end, that all ranks must share. */
 typedef struct {
@@ -29,7 +29,8 @@ typedef struct {
 tutti_status_t tt_join_as_server(tt_join_t *join, bool *taken);
 tutti_status_t tt_join_as_client(tt_join_t *join);
 
-void tt_config_describe(const tt_control_options_t *options, int size, tt_config_t *config);
+void tt_config_describe(const tt_settings_t *settings, const char *name, int size,
+                        tt_config_t *config);
 
 /* Describes the first difference, if there is one. */
 bool tt_configs_differ(const tt_config_t *ours, const tt_control_message_t *request,

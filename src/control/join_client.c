@@ -7,44 +7,44 @@
 #define EXPLANATION_SECONDS 1.0
 
 /* Rank 0 keeps its listener open after a failure. A rank that tries again at once must not be given
- * the same verdict twice. */
+ * the same failure twice. */
 static _Thread_local uint64_t last_bootstrap;
 
 typedef struct {
     tt_join_t *join;
-    tt_connection_t listener;
+    tt_connection_t connection;
     tt_poll_t set;
     tt_ip_t root_ip;
 } client_t;
 
-static void request(client_t *client)
+static void send_request(client_t *client)
 {
     const tt_join_t *join = client->join;
     tt_join_request_t message = {last_bootstrap, join->bootstrap.root.rank,
                                  join->bootstrap.root.size, .declines = !join->control};
 
     if (join->control) {
-        message.proc = join->control->self;
-        tt_control_message_send(&client->listener, TT_JOIN_REQUEST, &message, join->config.bytes,
+        message.proc = join->control->procs.self;
+        tt_control_message_send(&client->connection, TT_JOIN_REQUEST, &message, join->config.bytes,
                                 join->config.length);
     } else {
         memcpy(message.proc.host_name, join->bootstrap.identity.name, TT_HOST_NAME_BYTES);
-        tt_control_message_send(&client->listener, TT_JOIN_REQUEST, &message, join->reason.text,
+        tt_control_message_send(&client->connection, TT_JOIN_REQUEST, &message, join->reason.text,
                                 strlen(join->reason.text) + 1);
     }
-    tt_connection_flush(&client->listener);
+    tt_connection_flush(&client->connection);
 }
 
 static tutti_status_t await_reply(client_t *client, double deadline, tt_control_message_t *reply)
 {
     const tt_root_t *root = &client->join->bootstrap.root;
 
-    while (!tt_control_message_receive(&client->listener, root->size, reply)) {
-        if (client->listener.state == TT_CONNECTION_STARVED)
-            return tt_connection_starvation(&client->listener);
+    while (!tt_control_message_receive(&client->connection, root->size, reply)) {
+        if (client->connection.state == TT_CONNECTION_STARVED)
+            return tt_connection_starvation(&client->connection);
         if (client->set.out_of_memory)
-            return tt_no_memory("the meeting");
-        if (tt_connection_has_ended(&client->listener))
+            return tt_no_memory("the bootstrap");
+        if (tt_connection_has_ended(&client->connection))
             return tt_fail(
                 TUTTI_ERR_PEER_FAILED,
                 "rank 0 at %.300s died while the ranks were joining, or already had a rank %d",
@@ -52,72 +52,73 @@ static tutti_status_t await_reply(client_t *client, double deadline, tt_control_
         if (tt_run_time() > deadline)
             return tt_fail(TUTTI_ERR_TIMEOUT, "timed out waiting for rank 0 at %.300s to answer",
                            root->text);
-        tt_connection_watch(&client->listener, &client->set);
+        tt_connection_watch(&client->connection, &client->set);
         tt_poll_wait(&client->set, fmin(deadline - tt_run_time(), TT_LONGEST_SLEEP));
-        tt_connection_serve(&client->listener, &client->set);
+        tt_connection_serve(&client->connection, &client->set);
     }
     return TUTTI_OK;
 }
 
-static tutti_status_t heed_verdict(const tt_join_failure_t *verdict)
+static tutti_status_t take_failure(const tt_join_failure_t *failure)
 {
-    last_bootstrap = verdict->bootstrap;
-    return tt_fail(verdict->fault.status, "%s", verdict->fault.why.text);
+    last_bootstrap = failure->bootstrap;
+    return tt_fail(failure->fault.status, "%s", failure->fault.why.text);
 }
 
-static tutti_status_t get_welcome(client_t *client, tt_control_message_t *reply)
+static tutti_status_t get_reply(client_t *client, tt_control_message_t *reply)
 {
     tt_join_t *join = client->join;
 
     for (;;) {
-        TT_TRY(tt_connect_to_root(&join->bootstrap, &client->listener));
-        client->root_ip = tt_peer_ip(client->listener.fd);
-        request(client);
+        TT_TRY(tt_connect_to_root(&join->bootstrap, &client->connection));
+        client->root_ip = tt_peer_ip(client->connection.fd);
+        send_request(client);
         TT_TRY(await_reply(client, join->bootstrap.deadline + EXPLANATION_SECONDS, reply));
         join->answered = true;
         if (reply->type == TT_JOIN_REPLY && join->control && join->bootstrap.root.rank > 0)
             return TUTTI_OK;
         if (reply->type != TT_JOIN_FAILURE)
             return tt_fail(TUTTI_ERR_PEER_FAILED, "rank 0 sent a malformed control message");
-        if (reply->head.verdict.bootstrap != last_bootstrap ||
+        if (reply->head.failure.bootstrap != last_bootstrap ||
             tt_run_time() > join->bootstrap.deadline)
-            return heed_verdict(&reply->head.verdict);
-        tt_connection_close(&client->listener);
+            return take_failure(&reply->head.failure);
+        tt_connection_close(&client->connection);
         tt_poll_wait(&client->set, 0.02);
     }
 }
 
-/* Ranks at rank 0's place are reached the way that its listener was. */
+/* Ranks in rank 0's network namespace are reached at the address at which rank 0 was. */
 static void complete_proc(const tt_control_t *control, tt_proc_t *proc)
 {
     if (tt_ip_is_unknown(&proc->ip))
-        proc->ip = control->root_ip;
+        proc->ip = control->tree.root_ip;
 }
 
-static tutti_status_t attach(client_t *client, const tt_join_reply_t *welcome)
+static tutti_status_t attach(client_t *client, const tt_join_reply_t *reply)
 {
     tt_control_t *control = client->join->control;
     const tt_neighbour_t *parent;
 
-    control->parent = (int)welcome->parent;
-    control->root_ip = client->root_ip;
-    control->procs[control->parent] = welcome->proc;
-    complete_proc(control, &control->procs[control->parent]);
-    control->acceptor.auth = tt_auth_derive(&client->join->bootstrap.root.auth, welcome->bootstrap);
-    if (control->self.netns != welcome->root_netns)
-        TT_TRY(tt_mesh_widen(control));
-    tt_mesh_dial(control, control->parent, true);
+    control->tree.parent = (int)reply->parent;
+    control->tree.root_ip = client->root_ip;
+    control->procs.all[control->tree.parent] = reply->proc;
+    complete_proc(control, &control->procs.all[control->tree.parent]);
+    control->mesh.acceptor.auth =
+        tt_auth_derive(&client->join->bootstrap.root.auth, reply->bootstrap);
+    if (control->procs.self.netns != reply->root_netns)
+        TT_TRY(tt_mesh_listen_on_tcp(control));
+    tt_mesh_dial(control, control->tree.parent, true);
     TT_TRY(tt_control_start_thread(control));
-    while (!tt_has_failed(control) &&
+    while (!tt_has_failed(control->monitors.world) &&
            tt_run_time() < client->join->bootstrap.deadline + EXPLANATION_SECONDS) {
-        parent = tt_mesh_find(control, control->parent);
+        parent = tt_mesh_find(control, control->tree.parent);
         if (parent && parent->greeted)
             return TUTTI_OK;
-        tt_control_wait(control);
+        tt_control_wait(control, TT_WAIT_SECONDS);
     }
-    TT_TRY(tt_report_fault(control));
-    return tt_fail(TUTTI_ERR_TIMEOUT, "timed out connecting to rank %d on host %s", control->parent,
-                   welcome->proc.host_name);
+    TT_TRY(tt_report_fault(control->monitors.world));
+    return tt_fail(TUTTI_ERR_TIMEOUT, "timed out connecting to rank %d on host %s",
+                   control->tree.parent, reply->proc.host_name);
 }
 
 /* A parent that seems dead may have left because of a failure elsewhere, which rank 0 knows. */
@@ -132,44 +133,45 @@ static tutti_status_t explain(client_t *client, tutti_status_t status)
 
     tutti_status_t heard = await_reply(client, tt_run_time() + EXPLANATION_SECONDS / 2, &reply);
     if (heard == TUTTI_OK && reply.type == TT_JOIN_FAILURE)
-        return heed_verdict(&reply.head.verdict);
+        return take_failure(&reply.head.failure);
     return heard == TUTTI_ERR_PEER_FAILED ? heard : tt_fail(status, "%s", own.text);
 }
 
-static tutti_status_t settle(client_t *client)
+static tutti_status_t join_tree(client_t *client)
 {
     tt_control_t *control = client->join->control;
     tt_control_message_t reply;
 
-    TT_TRY(get_welcome(client, &reply));
-    last_bootstrap = reply.head.welcome.bootstrap;
-    client->join->root_netns = reply.head.welcome.root_netns;
+    TT_TRY(get_reply(client, &reply));
+    last_bootstrap = reply.head.reply.bootstrap;
+    client->join->root_netns = reply.head.reply.root_netns;
     tt_control_lock(control);
 
-    tutti_status_t status = attach(client, &reply.head.welcome);
+    tutti_status_t status = attach(client, &reply.head.reply);
     tt_control_unlock(control);
     if (status != TUTTI_OK)
         return explain(client, status);
-    tt_control_message_send(&client->listener, TT_JOINED, NULL, NULL, 0);
-    tt_connection_flush(&client->listener);
-    return client->listener.state == TT_CONNECTION_STARVED
-               ? tt_connection_starvation(&client->listener)
+    tt_control_message_send(&client->connection, TT_JOINED, NULL, NULL, 0);
+    tt_connection_flush(&client->connection);
+    return client->connection.state == TT_CONNECTION_STARVED
+               ? tt_connection_starvation(&client->connection)
                : TUTTI_OK;
 }
 
 void tt_hear_procs(tt_control_t *control, const tt_neighbour_t *sender,
                    const tt_control_message_t *message)
 {
-    tt_proc_t *procs = control->procs + message->head.first;
+    tt_proc_t *procs = control->procs.all + message->head.first;
     size_t bytes = message->items * sizeof *procs;
 
-    if (sender->rank != control->parent || message->head.first != (uint64_t)control->proc_count)
+    if (sender->rank != control->tree.parent ||
+        message->head.first != (uint64_t)control->procs.known)
         return;
     tt_mesh_send(control, sender, TT_PROCS, &message->head.first, message->tail, bytes);
     memcpy(procs, message->tail, bytes);
     for (size_t i = 0; i < message->items; i++)
         complete_proc(control, &procs[i]);
-    control->proc_count += (int)message->items;
+    control->procs.known += (int)message->items;
     control->must_signal = true;
 }
 
@@ -178,19 +180,19 @@ static tutti_status_t await_procs(const tt_join_t *join)
 {
     tt_control_t *control = join->control;
 
-    while (control->proc_count < control->size) {
-        TT_TRY(tt_report_fault(control));
+    while (control->procs.known < control->size) {
+        TT_TRY(tt_report_fault(control->monitors.world));
         if (tt_run_time() > join->bootstrap.deadline + 2 * EXPLANATION_SECONDS &&
-            control->overdue) {
+            control->tree.overdue) {
             tt_fault_t fault = tt_make_fault(TUTTI_ERR_TIMEOUT, 1,
-                                             "timed out waiting for rank 0 to end the meeting");
+                                             "timed out waiting for rank 0 to end the bootstrap");
 
-            tt_take_fault(control, &fault);
-        } else if (tt_run_time() > join->bootstrap.deadline && !control->overdue) {
-            control->overdue = true;
+            tt_take_fault(control->monitors.world, &fault);
+        } else if (tt_run_time() > join->bootstrap.deadline && !control->tree.overdue) {
+            control->tree.overdue = true;
             tt_mesh_send(control, NULL, TT_OVERDUE, NULL, NULL, 0);
         }
-        tt_control_wait(control);
+        tt_control_wait(control, TT_WAIT_SECONDS);
     }
     return TUTTI_OK;
 }
@@ -198,9 +200,9 @@ static tutti_status_t await_procs(const tt_join_t *join)
 tutti_status_t tt_join_as_client(tt_join_t *join)
 {
     client_t client = {.join = join};
-    tutti_status_t status = settle(&client);
+    tutti_status_t status = join_tree(&client);
 
-    tt_connection_close(&client.listener);
+    tt_connection_close(&client.connection);
     tt_poll_free(&client.set);
     TT_TRY(status);
     tt_control_lock(join->control);

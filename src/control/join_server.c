@@ -13,8 +13,8 @@
 #define BRIEF_LINGER_SECONDS 0.5
 #define SESSION_SECONDS 30.0
 
-/* Ranks at rank 0's place form one tree and all others a second, so that the former need no TCP
- * before it is known that the job spans hosts. Both have rank 0 in place 0. */
+/* Ranks in rank 0's network namespace form one tree and all others a second, so that the former
+ * need no TCP before it is known that the job spans hosts. Rank 0 is the root of both. */
 typedef struct {
     int *ranks;
     int count;
@@ -23,9 +23,9 @@ typedef struct {
 typedef struct {
     tt_connection_t connection;
     double since;
-    int rank; /* TT_NOBODY until it knocks */
+    int rank; /* TT_NOBODY until it asks to join */
     int parent;
-    bool welcomed;
+    bool answered;
 } session_t;
 
 typedef struct {
@@ -35,8 +35,8 @@ typedef struct {
     session_t sessions[SESSIONS];
     tree_t trees[2];
     uint8_t *arrived;
-    uint8_t *settled;
-    int settled_count;
+    uint8_t *joined;
+    int joined_count;
     int requests;
     int largest_size;
     bool warned;
@@ -57,7 +57,7 @@ static void fail(server_t *server, tt_fault_t fault)
                            server->join->bootstrap.deadline);
     if (control) {
         tt_control_lock(control);
-        tt_take_fault(control, &fault);
+        tt_take_fault(control->monitors.world, &fault);
         tt_control_unlock(control);
     }
 }
@@ -79,7 +79,7 @@ static void check_own(server_t *server, tutti_status_t status)
 static void admit(server_t *server, session_t *session, const tt_join_request_t *request)
 {
     tt_control_t *control = server->join->control;
-    bool remote = request->proc.netns != control->self.netns;
+    bool remote = request->proc.netns != control->procs.self.netns;
     tree_t *tree = &server->trees[remote];
     tt_proc_t proc = request->proc;
 
@@ -91,9 +91,9 @@ static void admit(server_t *server, session_t *session, const tt_join_request_t 
     tree->ranks[tree->count++] = request->rank;
     tt_set_add(server->arrived, request->rank);
     tt_control_lock(control);
-    control->procs[request->rank] = proc;
+    control->procs.all[request->rank] = proc;
 
-    tutti_status_t status = remote ? tt_mesh_widen(control) : TUTTI_OK;
+    tutti_status_t status = remote ? tt_mesh_listen_on_tcp(control) : TUTTI_OK;
     tt_control_unlock(control);
     check_own(server, status);
 }
@@ -124,16 +124,16 @@ static void answer_request(server_t *server, session_t *session,
         admit(server, session, request);
 }
 
-static void welcome(server_t *server, session_t *session)
+static void send_reply(server_t *server, session_t *session)
 {
     tt_control_t *control = server->join->control;
-    tt_join_reply_t message = {server->id, control->self.netns, session->parent, {0}};
+    tt_join_reply_t message = {server->id, control->procs.self.netns, session->parent, {0}};
 
     tt_control_lock(control);
-    message.proc = control->procs[session->parent];
+    message.proc = control->procs.all[session->parent];
     tt_control_unlock(control);
     tt_control_message_send(&session->connection, TT_JOIN_REPLY, &message, NULL, 0);
-    session->welcomed = true;
+    session->answered = true;
     session->since = tt_run_time();
 }
 
@@ -144,7 +144,7 @@ static void lose_client(server_t *server, int rank, const char *what_happened)
     tt_control_lock(control);
     tt_declare_dead(control, rank, what_happened);
 
-    tt_fault_t fault = control->fault;
+    tt_fault_t fault = control->monitors.world->fault;
     tt_control_unlock(control);
     fail(server, fault);
 }
@@ -159,9 +159,9 @@ static void serve_session(server_t *server, session_t *session, const tt_poll_t 
     while (tt_control_message_receive(connection, server->join->bootstrap.root.size, &message)) {
         if (message.type == TT_JOIN_REQUEST && session->rank == TT_NOBODY) {
             answer_request(server, session, &message);
-        } else if (message.type == TT_JOINED && session->welcomed) {
-            tt_set_add(server->settled, session->rank);
-            server->settled_count++;
+        } else if (message.type == TT_JOINED && session->answered) {
+            tt_set_add(server->joined, session->rank);
+            server->joined_count++;
             tt_connection_close(connection);
             return;
         }
@@ -173,17 +173,17 @@ static void serve_session(server_t *server, session_t *session, const tt_poll_t 
             tt_connection_close(connection);
     } else if (!server->fault.from && tt_connection_has_ended(connection)) {
         lose_client(server, session->rank, "died while joining");
-    } else if (!server->fault.from && session->welcomed &&
+    } else if (!server->fault.from && session->answered &&
                tt_run_time() > session->since + 2 * silence + 1) {
         lose_client(server, session->rank, "fell silent while joining");
     }
 }
 
-static void send_verdict(const server_t *server, session_t *session)
+static void send_failure(const server_t *server, session_t *session)
 {
-    tt_join_failure_t verdict = {server->id, server->fault};
+    tt_join_failure_t failure = {server->id, server->fault};
 
-    tt_control_message_send(&session->connection, TT_JOIN_FAILURE, &verdict, NULL, 0);
+    tt_control_message_send(&session->connection, TT_JOIN_FAILURE, &failure, NULL, 0);
     tt_connection_flush(&session->connection);
     tt_connection_close(&session->connection);
 }
@@ -193,15 +193,15 @@ static void reply_at_session(server_t *server, session_t *session)
     if (session->connection.state == TT_CONNECTION_IDLE || session->rank == TT_NOBODY)
         return;
     if (server->fault.from)
-        send_verdict(server, session);
-    else if (!session->welcomed && tt_set_has(server->settled, session->parent))
-        welcome(server, session);
+        send_failure(server, session);
+    else if (!session->answered && tt_set_has(server->joined, session->parent))
+        send_reply(server, session);
     tt_connection_flush(&session->connection);
 }
 
 static bool start_sessions(server_t *server)
 {
-    bool seated = false;
+    bool started = false;
 
     for (session_t *session = server->sessions; session < server->sessions + SESSIONS; session++) {
         tt_connection_t connection;
@@ -210,25 +210,25 @@ static bool start_sessions(server_t *server)
             tt_acceptor_take(&server->listener.acceptor, &connection)) {
             *session =
                 (session_t){.connection = connection, .since = tt_run_time(), .rank = TT_NOBODY};
-            seated = true;
+            started = true;
         }
     }
-    return seated;
+    return started;
 }
 
 static void list_missing(const server_t *server, tt_text_t *text)
 {
     int size = server->join->bootstrap.root.size;
-    uint8_t *missing = server->settled + tt_set_bytes(size);
+    uint8_t *missing = server->joined + tt_set_bytes(size);
 
     for (size_t i = 0; i < tt_set_bytes(size); i++)
-        missing[i] = (uint8_t)~server->settled[i];
+        missing[i] = (uint8_t)~server->joined[i];
     tt_append(text, "%.3g s for ", tt_run_time() - server->join->bootstrap.began_at);
     tt_append_ranks(text, missing, size);
     tt_append(text, " to join at %.300s", server->join->bootstrap.root.text);
 }
 
-static void look_around(server_t *server)
+static void check_deadlines(server_t *server)
 {
     tt_join_t *join = server->join;
     const tt_settings_t *settings = join->bootstrap.settings;
@@ -239,8 +239,8 @@ static void look_around(server_t *server)
         return;
     tt_control_lock(join->control);
 
-    tt_fault_t fault = join->control->fault;
-    bool overdue = join->control->overdue;
+    tt_fault_t fault = join->control->monitors.world->fault;
+    bool overdue = join->control->tree.overdue;
     tt_control_unlock(join->control);
     if (fault.from) {
         fail(server, fault);
@@ -257,7 +257,7 @@ static void look_around(server_t *server)
 static bool is_over(const server_t *server)
 {
     if (!server->fault.from)
-        return server->settled_count == server->join->bootstrap.root.size;
+        return server->joined_count == server->join->bootstrap.root.size;
     return server->requests + 1 >= server->largest_size || tt_run_time() > server->shut_at;
 }
 
@@ -265,40 +265,40 @@ static void serve(server_t *server)
 {
     double look_at = tt_run_time() + LOOK_SECONDS;
     tt_poll_t set = {0};
-    bool seated = false; /* if so, a knock may have been read already */
+    bool started = false; /* if so, a request may have been read already */
 
     while (!is_over(server)) {
         tt_acceptor_watch(&server->listener.acceptor, &set);
         for (int i = 0; i < SESSIONS; i++)
             tt_connection_watch(&server->sessions[i].connection, &set);
-        tt_poll_wait(&set, seated ? 0 : look_at - tt_run_time());
+        tt_poll_wait(&set, started ? 0 : look_at - tt_run_time());
         if (set.out_of_memory)
-            check_own(server, tt_no_memory("the meeting"));
+            check_own(server, tt_no_memory("the bootstrap"));
         check_own(server, tt_acceptor_serve(&server->listener.acceptor, &set, tt_run_time()));
         for (int i = 0; i < SESSIONS; i++)
             if (server->sessions[i].connection.state != TT_CONNECTION_IDLE)
                 serve_session(server, &server->sessions[i], &set);
         if (tt_run_time() >= look_at) {
-            look_around(server);
+            check_deadlines(server);
             look_at = tt_run_time() +
                       (tt_run_time() > server->join->bootstrap.began_at + 1 ? 5 : 1) * LOOK_SECONDS;
         }
         for (int i = 0; i < SESSIONS; i++)
             reply_at_session(server, &server->sessions[i]);
-        seated = start_sessions(server);
+        started = start_sessions(server);
         set.out_of_memory = false;
     }
     tt_poll_free(&set);
 }
 
-static void dismiss_everyone(server_t *server)
+static void close_sessions(server_t *server)
 {
     tt_acceptor_stop_listening(&server->listener.acceptor);
     do {
         for (session_t *session = server->sessions; session < server->sessions + SESSIONS;
              session++) {
             if (server->fault.from)
-                send_verdict(server, session);
+                send_failure(server, session);
             tt_connection_close(&session->connection);
         }
     } while (start_sessions(server));
@@ -314,17 +314,17 @@ static tutti_status_t prepare(server_t *server)
     server->arrived = calloc(3, tt_set_bytes(join->bootstrap.root.size));
     server->trees[0] = (tree_t){calloc(2 * size, sizeof(int)), 1};
     if (!server->arrived || !server->trees[0].ranks)
-        return tt_no_memory("the meeting");
+        return tt_no_memory("the bootstrap");
     server->trees[1] = (tree_t){server->trees[0].ranks + size, 1};
-    server->settled = server->arrived + tt_set_bytes(join->bootstrap.root.size);
+    server->joined = server->arrived + tt_set_bytes(join->bootstrap.root.size);
     tt_set_add(server->arrived, 0);
-    tt_set_add(server->settled, 0);
-    server->settled_count = 1;
+    tt_set_add(server->joined, 0);
+    server->joined_count = 1;
 
     tt_control_lock(control);
-    join->root_netns = control->self.netns;
-    control->procs[0] = control->self;
-    control->acceptor.auth = tt_auth_derive(&join->bootstrap.root.auth, server->id);
+    join->root_netns = control->procs.self.netns;
+    control->procs.all[0] = control->procs.self;
+    control->mesh.acceptor.auth = tt_auth_derive(&join->bootstrap.root.auth, server->id);
 
     tutti_status_t status = tt_control_start_thread(control);
     tt_control_unlock(control);
@@ -337,9 +337,9 @@ static void broadcast_procs(tt_control_t *control)
 
     tt_control_lock(control);
     for (uint64_t first = 0; first < size; first += PROCS_PER_MESSAGE)
-        tt_mesh_send(control, NULL, TT_PROCS, &first, control->procs + first,
-                     tt_min(size - first, PROCS_PER_MESSAGE) * sizeof *control->procs);
-    control->proc_count = control->size;
+        tt_mesh_send(control, NULL, TT_PROCS, &first, control->procs.all + first,
+                     tt_min(size - first, PROCS_PER_MESSAGE) * sizeof *control->procs.all);
+    control->procs.known = control->size;
     tt_control_unlock(control);
 }
 
@@ -365,7 +365,7 @@ tutti_status_t tt_join_as_server(tt_join_t *join, bool *taken)
     server_t server = {.join = join, .largest_size = join->bootstrap.root.size};
     tutti_status_t status = receive(&server, taken);
 
-    dismiss_everyone(&server);
+    close_sessions(&server);
     free(server.arrived);
     free(server.trees[0].ranks);
     if (status == TUTTI_OK)

@@ -9,10 +9,15 @@
 #include "util/names.h"
 
 #define TT_JOURNAL_CALLS 1024
+#define TT_CALL_WORDS 4
+
+/* The bit of a plan that says that its user reduction is not commutative. */
+#define TT_PLAN_IN_RANK_ORDER 1
 
 /* Below these come the tutti_collective_t values. */
 typedef enum {
     TT_CALL_SPLIT = TT_COLLECTIVE_COUNT,
+    TT_CALL_DUP,
     TT_CALL_MEM_ALLOC,
     TT_CALL_MEM_FREE,
     TT_CALL_WINDOW_CREATE,
@@ -26,12 +31,13 @@ typedef union {
         uint64_t kind : 8, type : 20, op : 16, root : 20;
         uint64_t count;  /* for a `v` variant, the sum of the agreed counts */
         uint64_t detail; /* a hash of the counts, the permutation or the object */
+        uint64_t plan;   /* a hash of how this rank would run it, with TT_PLAN_IN_RANK_ORDER */
     };
-    uint64_t words[3];
+    uint64_t words[TT_CALL_WORDS];
 } tt_call_t;
 
 typedef struct {
-    _Atomic uint64_t words[3];
+    _Atomic uint64_t words[TT_CALL_WORDS];
     _Atomic uint64_t signature; /* covers this call and every one before it */
 } tt_journal_entry_t;
 
@@ -51,9 +57,11 @@ TT_INLINE uint64_t tt_journal_append(tt_journal_t *journal, const tt_call_t *cal
     uint64_t hash = atomic_load_explicit(&journal->entries[last % TT_JOURNAL_CALLS].signature,
                                          memory_order_relaxed);
 
-    hash = tt_mix(tt_mix(tt_mix(hash + last + 1, call->words[0]), call->words[1]), call->words[2]);
-    for (int i = 0; i < 3; i++)
+    hash += last + 1;
+    for (int i = 0; i < TT_CALL_WORDS; i++) {
+        hash = tt_mix(hash, call->words[i]);
         atomic_store_explicit(&entry->words[i], call->words[i], memory_order_release);
+    }
     atomic_store_explicit(&entry->signature, hash, memory_order_release);
     atomic_store_explicit(&journal->started, last + 1, memory_order_release);
     *signature = hash;

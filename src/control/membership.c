@@ -1,218 +1,188 @@
-/* Faults, and who has gone. Both are flooded: a rank passes on whatever is new to it. A fault goes
- * out at once, and always ahead of the departures that it causes. */
-#include <inttypes.h>
-#include <stdarg.h>
+/* Which processes are still in the job. Changes are flooded: a rank passes on whatever is new to
+ * it. Each rank then works out by itself what a change means for its communicators. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "control/state.h"
+#include "control/monitor_state.h"
 
-#define UPDATE_PER_MESSAGE 256
-/* Ranks mostly leave together. Waiting a moment spares the messages and the repairs. */
+/* Ranks mostly leave together. Waiting a moment saves messages, and repairs of the mesh. */
 #define DEPARTURE_SECONDS 0.02
 #define PARTING_SECONDS 0.3
 
-tt_fault_t tt_make_fault(tutti_status_t status, uint64_t from, const char *format, ...)
-{
-    tt_fault_t fault = {.from = from, .status = (int32_t)status, .culprit = TT_NOBODY};
-    va_list values;
+typedef struct tt_known_death {
+    LIST_ENTRY(tt_known_death) link;
+    tt_death_t death;
+} known_death_t;
 
-    va_start(values, format);
-    vsnprintf(fault.why.text, sizeof fault.why.text, format, values);
-    va_end(values);
-    return fault;
+const char *tt_cause_of_death(const tt_control_t *control, int rank)
+{
+    const known_death_t *known;
+
+    LIST_FOREACH(known, &control->deaths, link)
+        if (known->death.rank == rank)
+            return known->death.why;
+    return "died";
 }
 
-static void send_update(tt_control_t *control)
+void tt_free_deaths(tt_control_t *control)
 {
-    tt_update_t batch[UPDATE_PER_MESSAGE];
-
-    /* Nobody may learn that a rank is gone before learning what it last said. */
-    tt_vote_send(control, &control->comparison, NULL);
-    tt_send_proposal(control, NULL);
-    control->update_at = TT_NEVER;
-    while (control->unsent_count > 0) {
-        size_t count = 0;
-
-        while (control->unsent_count > 0 && count < UPDATE_PER_MESSAGE) {
-            tt_member_t *member = &control->members[control->unsent[--control->unsent_count]];
-
-            member->unsent = false;
-            batch[count++] = member->update;
-        }
-        tt_mesh_send(control, NULL, TT_UPDATE, NULL, batch, count * sizeof *batch);
+    for (known_death_t *known = LIST_FIRST(&control->deaths), *next; known; known = next) {
+        next = LIST_NEXT(known, link);
+        free(known);
     }
 }
 
-static void keep_fault(tt_control_t *control, const tt_fault_t *fault)
+/* What a rank last said in its communicators goes out first, so that its neighbours do not learn
+ * that it is gone before they learn, for example, that it had left in good order. */
+static void send_departures(tt_control_t *control)
 {
-    /* A rank that wakes up may abort or shrink before it has read that it was expelled. */
-    bool came_first = fault->culprit == control->rank && fault->culprit_is_dead &&
-                      control->fault.status == TUTTI_ERR_ABORTED;
-    bool is_first = !tt_has_failed(control) || came_first;
+    tt_update_t updates[TT_UPDATES_PER_MESSAGE];
+    tt_monitor_t *monitor;
+    size_t count;
 
-    if (!is_first && fault->from >= control->fault.from)
+    LIST_FOREACH(monitor, &control->monitors.busy, busy_link)
+        tt_send_members(monitor);
+    while ((count = tt_roster_take_unsent(&control->roster, updates)))
+        tt_mesh_send(control, NULL, TT_DEPARTURES, NULL, updates, count * sizeof *updates);
+}
+
+static void tell_monitors(tt_control_t *control, int job_rank)
+{
+    tt_monitor_t *monitor;
+
+    control->must_signal = true;
+    LIST_FOREACH(monitor, &control->monitors.all, link) {
+        int rank = tt_rank_of(monitor, job_rank);
+
+        if (rank != TT_NOBODY)
+            tt_note_job_departure(monitor, rank);
+    }
+}
+
+void tt_hear_death(tt_control_t *control, const tt_death_t *death)
+{
+    int rank = death->rank;
+
+    if (!tt_roster_update(&control->roster, &(tt_update_t){rank, TT_DEAD, 0}, false))
         return;
-    if (is_first || (fault->status == TUTTI_ERR_MISMATCH && fault->from > 1))
-        control->fault = *fault;
-    control->fault.from = fault->from;
-    atomic_store(&control->options.watch->failed_from, fault->from);
-    control->must_signal = control->must_wake = true;
-    tt_mesh_send(control, NULL, TT_FAULT, &control->fault, NULL, 0);
+
+    known_death_t *known = malloc(sizeof *known);
+    if (known) {
+        known->death = *death;
+        LIST_INSERT_HEAD(&control->deaths, known, link);
+    }
+    if (control->procs.known < control->size)
+        memcpy(control->procs.all[rank].host_name, death->host_name, TT_HOST_NAME_BYTES);
+    send_departures(control);
+    /* The dead rank gets it too. If it is only stopped, it will read that it was expelled. */
+    tt_mesh_send(control, NULL, TT_DEATH, death, NULL, 0);
+    tell_monitors(control, rank);
+    tt_timer_arm(control, &control->mesh.repair_at, 0);
+    if (rank == control->rank)
+        tt_timer_arm(control, &control->thread.quit_by, 0);
 }
 
-void tt_take_fault(tt_control_t *control, const tt_fault_t *fault)
+static tt_death_t describe_death(const tt_control_t *control, int rank, const char *why)
 {
-    keep_fault(control, fault);
-    if (fault->culprit == TT_NOBODY)
-        return;
-    control->members[fault->culprit].blamed = true;
-    if (fault->culprit_is_dead)
-        tt_take_update(control, &(tt_update_t){.rank = fault->culprit, .state = TT_DEAD});
+    const tt_proc_t *proc =
+        rank == control->rank ? &control->procs.self : &control->procs.all[rank];
+    tt_death_t death = {.rank = rank};
+
+    memcpy(death.host_name, proc->host_name, TT_HOST_NAME_BYTES);
+    snprintf(death.why, sizeof death.why, "%s", why);
+    return death;
 }
 
-tutti_status_t tt_report_fault(const tt_control_t *control)
+void tt_declare_dead(tt_control_t *control, int rank, const char *why)
 {
-    if (!tt_has_failed(control))
-        return TUTTI_OK;
-    return tt_fail(control->fault.status, "%s", control->fault.why.text);
-}
+    tt_death_t death = describe_death(control, rank, why);
 
-void tt_declare_dead(tt_control_t *control, int rank, const char *what_happened)
-{
-    tt_fault_t fault = tt_make_fault(TUTTI_ERR_PEER_FAILED, 1, "rank %d on host %s %s", rank,
-                                     control->procs[rank].host_name, what_happened);
-
-    fault.culprit = rank;
-    fault.culprit_is_dead = true;
-    tt_take_fault(control, &fault);
+    tt_hear_death(control, &death);
 }
 
 void tt_break_down(tt_control_t *control, tutti_status_t status)
 {
-    bool is_first = !tt_has_failed(control);
-    tt_fault_t fault = tt_make_fault(TUTTI_ERR_PEER_FAILED, 1, "rank %d on host %s failed: %s",
-                                     control->rank, control->self.host_name, tutti_last_error());
+    tt_text_t why = {0};
+    tt_monitor_t *monitor;
 
-    keep_fault(control, &fault);
-    if (is_first)
-        control->fault.status = (int32_t)status;
-    tt_timer_arm(control, &control->quit_by, 0);
+    tt_append(&why, "failed: %s", tutti_last_error());
+    LIST_FOREACH(monitor, &control->monitors.all, link) {
+        if (tt_has_failed(monitor) || tt_state_of(monitor, monitor->rank) == TT_LEFT)
+            continue;
+
+        tt_fault_t fault = tt_make_fault(TUTTI_ERR_PEER_FAILED, 1, "%s %s",
+                                         tt_who_and_where(monitor, monitor->rank).text, why.text);
+        tt_take_fault(monitor, &fault);
+        /* To the others it is a peer that failed. This rank's caller gets the true status. */
+        monitor->fault.status = (int32_t)status;
+    }
+    tt_declare_dead(control, control->rank, why.text);
 }
 
-static void note_departure(tt_control_t *control, const tt_update_t *update)
+void tt_take_departure(tt_control_t *control, int rank, tt_rank_state_t state)
 {
-    int first = control->first_leaver;
+    double delay = state == TT_LEFT ? DEPARTURE_SECONDS : 0;
 
-    control->must_wake = true;
-    tt_timer_arm(control, &control->repair_at, update->state == TT_LEFT ? DEPARTURE_SECONDS : 0);
-    if (update->state == TT_LEFT &&
-        (first == TT_NOBODY || update->calls < control->members[first].update.calls))
-        control->first_leaver = update->rank;
-    if (update->state != TT_DEAD)
-        return;
-
-    tt_fault_t fault = tt_make_fault(TUTTI_ERR_PEER_FAILED, 1, "rank %d on host %s died",
-                                     update->rank, control->procs[update->rank].host_name);
-    keep_fault(control, &fault);
-    control->members[update->rank].blamed = true;
-    /* Before its connection closes: if it is only stopped, it will read that it was expelled. */
-    send_update(control);
-    if (update->rank == control->rank)
-        tt_timer_arm(control, &control->quit_by, 0);
+    /* A rank that others have found missing cannot come back, since they no longer count on it. */
+    if (state == TT_DEAD || rank == control->rank) {
+        tt_declare_dead(control, rank, "died");
+    } else if (tt_roster_update(&control->roster, &(tt_update_t){rank, state, 0}, true)) {
+        tt_timer_arm(control, &control->roster.send_at, delay);
+        tt_timer_arm(control, &control->mesh.repair_at, delay);
+        tell_monitors(control, rank);
+    }
 }
 
-void tt_take_update(tt_control_t *control, const tt_update_t *update)
-{
-    tt_member_t *member = &control->members[update->rank];
-
-    if (update->state <= member->update.state)
-        return;
-    if (update->next_local_name || !member->update.next_local_name)
-        member->update = *update;
-    member->update.state = update->state;
-    member->update.calls = update->calls;
-    if (!member->unsent)
-        control->unsent[control->unsent_count++] = update->rank;
-    member->unsent = control->must_signal = true;
-    tt_timer_arm(control, &control->update_at,
-                 update->state == TT_LEFT ? DEPARTURE_SECONDS : 0.001);
-    if (tt_is_gone(control, update->rank))
-        note_departure(control, update);
-}
-
-void tt_hear_update(tt_control_t *control, tt_neighbour_t *sender,
-                    const tt_control_message_t *message)
+void tt_hear_departures(tt_control_t *control, tt_neighbour_t *sender,
+                        const tt_control_message_t *message)
 {
     for (size_t i = 0; i < message->items; i++) {
-        tt_update_t update;
+        tt_update_t update = tt_update_at(message, i);
 
-        memcpy(&update, message->tail + i * sizeof update, sizeof update);
-        if (update.rank == control->rank && update.state == TT_VANISHED)
-            update.state = TT_DEAD; /* the others no longer count on this rank */
-        tt_take_update(control, &update);
+        if (update.state >= TT_VANISHED)
+            tt_take_departure(control, update.rank, (tt_rank_state_t)update.state);
         sender->dropped |= update.rank == sender->rank && update.state == TT_LEFT;
     }
 }
 
-/* The newcomer may have been cut off while any of this went round. This rank's own news comes last,
- * since the newcomer hangs up on reading that it has left. */
-void tt_sync_neighbour(tt_control_t *control, tt_neighbour_t *newcomer)
+void tt_sync_neighbour(tt_control_t *control, tt_neighbour_t *neighbour)
 {
-    tt_connection_t *connection = &newcomer->connection;
+    tt_connection_t *connection = &neighbour->connection;
+    tt_monitor_t *monitor;
 
-    tt_control_message_send(connection, TT_HELLO, control->self.host_name, NULL, 0);
-    if (tt_has_failed(control))
-        tt_control_message_send(connection, TT_FAULT, &control->fault, NULL, 0);
-    tt_announce_progress(control, newcomer);
-    tt_vote_send(control, &control->comparison, newcomer);
-    tt_send_proposal(control, newcomer);
-    for (int step = 1; step <= control->size; step++) {
-        const tt_update_t *update =
-            &control->members[(control->rank + step) % control->size].update;
+    tt_control_message_send(connection, TT_HELLO, control->procs.self.host_name, NULL, 0);
+    LIST_FOREACH(monitor, &control->monitors.all, link)
+        tt_overlay_greet(monitor, neighbour->rank);
+    /* This rank comes last, since the neighbour hangs up on reading that it has left. */
+    for (int step = 1; control->roster.gone_count > 0 && step <= control->size; step++) {
+        int rank = (control->rank + step) % control->size;
+        tt_update_t update = tt_roster_entry(&control->roster, rank);
 
-        if (update->state != TT_PRESENT)
-            tt_control_message_send(connection, TT_UPDATE, NULL, update, sizeof *update);
+        if (update.state == TT_DEAD) {
+            tt_death_t death = describe_death(control, rank, tt_cause_of_death(control, rank));
+
+            tt_control_message_send(connection, TT_DEATH, &death, NULL, 0);
+        } else if (update.state != TT_PRESENT) {
+            tt_control_message_send(connection, TT_DEPARTURES, NULL, &update, sizeof update);
+        }
     }
 }
 
-void tt_check_for_early_leaver(tt_control_t *control)
+void tt_poll_membership(tt_control_t *control)
 {
-    int rank = control->first_leaver;
-
-    if (rank == TT_NOBODY || tt_is_disputing(control))
-        return;
-
-    uint64_t calls = control->members[rank].update.calls;
-    if (tt_calls_started(control) <= calls ||
-        (tt_has_failed(control) && control->fault.from <= calls + 1))
-        return;
-
-    tt_fault_t fault = tt_make_fault(TUTTI_ERR_PEER_FAILED, calls + 1,
-                                     "rank %d on host %s destroyed the communicator after %" PRIu64
-                                     " collective calls, but others have started call %" PRIu64,
-                                     rank, control->procs[rank].host_name, calls, calls + 1);
-    fault.culprit = rank;
-    tt_take_fault(control, &fault);
-}
-
-void tt_poll_update(tt_control_t *control)
-{
-    tt_check_for_early_leaver(control);
-    if (tt_timer_is_due(control, control->update_at))
-        send_update(control);
+    if (tt_timer_is_due(control, control->roster.send_at))
+        send_departures(control);
 }
 
 void tt_control_quit(tt_control_t *control)
 {
-    tt_update_t *mine = &control->members[control->rank].update;
+    tt_update_t mine = {control->rank, TT_LEFT, 0};
 
-    if (control->quit_by != TT_NEVER)
+    if (tt_is_quitting(control))
         return;
-    send_update(control);
-    mine->rank = control->rank;
-    mine->state = TT_LEFT;
-    mine->calls = tt_calls_started(control);
-    tt_mesh_send(control, NULL, TT_UPDATE, NULL, mine, sizeof *mine);
-    tt_timer_arm(control, &control->quit_by, PARTING_SECONDS);
+    send_departures(control);
+    tt_roster_update(&control->roster, &mine, false);
+    tt_mesh_send(control, NULL, TT_DEPARTURES, NULL, &mine, sizeof mine);
+    tt_timer_arm(control, &control->thread.quit_by, PARTING_SECONDS);
 }

@@ -1,7 +1,6 @@
 #include "control/ranks.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -25,16 +24,6 @@ int tt_set_count(const uint8_t *set, int size)
     for (int rank = 0; rank < size; rank++)
         count += tt_set_has(set, rank);
     return count;
-}
-
-void tt_append(tt_text_t *text, const char *format, ...)
-{
-    size_t length = strlen(text->text);
-    va_list values;
-
-    va_start(values, format);
-    vsnprintf(text->text + length, sizeof text->text - length, format, values);
-    va_end(values);
 }
 
 void tt_append_ranks(tt_text_t *text, const uint8_t *set, int size)
@@ -88,8 +77,8 @@ static void append_collective(tt_text_t *text, const tt_call_t *call)
 
 void tt_append_call(tt_text_t *text, const tt_call_t *call)
 {
-    static const char *const others[] = {"comm_split", "mem_alloc", "mem_free", "window_create",
-                                         "window_destroy"};
+    static const char *const others[] = {"comm_split", "comm_dup",      "mem_alloc",
+                                         "mem_free",   "window_create", "window_destroy"};
 
     if (call->kind < TT_COLLECTIVE_COUNT) {
         append_collective(text, call);

@@ -3,7 +3,7 @@
 #define TT_CONTROL_RANKS_H
 
 #include "control/journal.h"
-#include "util/error.h"
+#include "util/text.h"
 
 static inline size_t tt_set_bytes(int size)
 {
@@ -24,14 +24,7 @@ static inline void tt_set_add(uint8_t *set, int rank)
 bool tt_set_merge(uint8_t *set, const uint8_t *other, int size);
 int tt_set_count(const uint8_t *set, int size);
 
-/* It starts zeroed, and drops what does not fit. */
-typedef struct {
-    char text[TT_ERROR_BYTES];
-} tt_text_t;
-
-void tt_append(tt_text_t *text, const char *format, ...) TT_PRINTF(2, 3);
-
-/* "rank 1", "rank 1 and rank 4", or the first few "and 20 more ranks". */
+/* "rank 1", "rank 1 and rank 4", or the first few "and 20 more". */
 void tt_append_ranks(tt_text_t *text, const uint8_t *set, int size);
 
 /* "allreduce(count=4, float32, sum)". */

@@ -5,233 +5,231 @@
  * of the highest proposer, and gossip who has. A proposal that every remaining member has accepted
  * is decided, and a decision beats any proposal. This is safe because "gone" is never wrong: a rank
  * that was taken for dead is expelled. */
+#include <stdlib.h>
 #include <string.h>
 
-#include "control/state.h"
+#include "control/monitor_state.h"
 
 #define GOSSIP_SECONDS 0.001
-#define LONGEST_HARMLESS_STOP 1.0
 
-static uint8_t *accepters(const tt_control_t *control)
+static uint8_t *accepters(const tt_monitor_t *monitor)
 {
-    return control->shrink.sets + tt_set_bytes(control->size);
+    return monitor->shrink.sets + tt_set_bytes(monitor->size);
 }
 
-static void spread(tt_control_t *control)
+static void spread(tt_monitor_t *monitor)
 {
-    tt_timer_arm(control, &control->shrink.send_at, GOSSIP_SECONDS);
-    control->must_signal = true;
+    tt_monitor_arm(monitor, &monitor->shrink.send_at, GOSSIP_SECONDS);
+    monitor->control->must_signal = true;
 }
 
-void tt_send_proposal(tt_control_t *control, tt_neighbour_t *newcomer)
+void tt_send_proposal(tt_monitor_t *monitor, int partner)
 {
-    const tt_proposal_t *proposal = &control->shrink.proposal;
-    size_t bytes = 2 * tt_set_bytes(control->size);
+    const tt_proposal_t *proposal = &monitor->shrink.proposal;
+    size_t bytes = 2 * tt_set_bytes(monitor->size);
 
-    if (newcomer && proposal->proposer != TT_NOBODY) {
-        tt_control_message_send(&newcomer->connection, TT_PROPOSAL, proposal, control->shrink.sets,
-                                bytes);
-    } else if (!newcomer && control->shrink.send_at != TT_NEVER) {
-        control->shrink.send_at = TT_NEVER;
-        tt_mesh_send(control, NULL, TT_PROPOSAL, proposal, control->shrink.sets, bytes);
+    if (partner != TT_NOBODY && proposal->proposer != TT_NOBODY) {
+        tt_overlay_send(monitor, partner, TT_PROPOSAL, proposal, monitor->shrink.sets, bytes);
+    } else if (partner == TT_NOBODY && monitor->shrink.send_at != TT_NEVER) {
+        monitor->shrink.send_at = TT_NEVER;
+        tt_overlay_send(monitor, TT_NOBODY, TT_PROPOSAL, proposal, monitor->shrink.sets, bytes);
     }
 }
 
-void tt_hear_proposal(tt_control_t *control, const tt_control_message_t *message)
+void tt_hear_proposal(tt_monitor_t *monitor, const tt_control_message_t *message)
 {
     const tt_proposal_t *heard = &message->head.proposal;
-    tt_proposal_t *held = &control->shrink.proposal;
+    tt_proposal_t *held = &monitor->shrink.proposal;
 
     if (held->decided)
         return;
     if (heard->decided || heard->proposer > held->proposer) {
         *held = *heard;
-        memcpy(control->shrink.sets, message->tail, message->items);
-        spread(control);
+        memcpy(monitor->shrink.sets, message->tail, message->items);
+        spread(monitor);
     } else if (heard->proposer == held->proposer &&
-               tt_set_merge(accepters(control), message->tail + message->items / 2,
-                            control->size)) {
-        spread(control);
+               tt_set_merge(accepters(monitor), message->tail + message->items / 2,
+                            monitor->size)) {
+        spread(monitor);
     }
 }
 
-static bool any_present(const tt_control_t *control)
+static bool any_present(const tt_monitor_t *monitor)
 {
-    for (int rank = 0; rank < control->size; rank++)
-        if (control->members[rank].update.state == TT_PRESENT)
+    for (int rank = 0; rank < monitor->size; rank++)
+        if (tt_state_of(monitor, rank) == TT_PRESENT)
             return true;
     return false;
 }
 
-static void propose_if_lowest(tt_control_t *control)
+static void propose_if_lowest(tt_monitor_t *monitor)
 {
-    tt_proposal_t *proposal = &control->shrink.proposal;
+    tt_proposal_t *proposal = &monitor->shrink.proposal;
 
-    for (int rank = 0; rank < control->rank; rank++)
-        if (!tt_is_gone(control, rank))
+    for (int rank = 0; rank < monitor->rank; rank++)
+        if (!tt_member_is_gone(monitor, rank))
             return;
-    if (proposal->proposer >= control->rank)
+    if (proposal->proposer >= monitor->rank)
         return;
-    for (int rank = 0; proposal->proposer == TT_NOBODY && rank < control->size; rank++)
-        if (!tt_is_gone(control, rank))
-            tt_set_add(control->shrink.sets, rank);
-    proposal->proposer = control->rank;
-    memset(accepters(control), 0, tt_set_bytes(control->size));
+    for (int rank = 0; proposal->proposer == TT_NOBODY && rank < monitor->size; rank++)
+        if (!tt_member_is_gone(monitor, rank))
+            tt_set_add(monitor->shrink.sets, rank);
+    proposal->proposer = monitor->rank;
+    memset(accepters(monitor), 0, tt_set_bytes(monitor->size));
 }
 
-static bool all_have_accepted(const tt_control_t *control)
+static bool all_have_accepted(const tt_monitor_t *monitor)
 {
-    for (int rank = 0; rank < control->size; rank++)
-        if (tt_set_has(control->shrink.sets, rank) && !tt_is_gone(control, rank) &&
-            !tt_set_has(accepters(control), rank))
+    for (int rank = 0; rank < monitor->size; rank++)
+        if (tt_set_has(monitor->shrink.sets, rank) && !tt_member_is_gone(monitor, rank) &&
+            !tt_set_has(accepters(monitor), rank))
             return false;
     return true;
 }
 
-/* A rank accepts only when it has heard from everyone, so it knows where each member listens. */
-static void advance(tt_control_t *control)
+static void advance(tt_monitor_t *monitor)
 {
-    tt_proposal_t *proposal = &control->shrink.proposal;
+    tt_proposal_t *proposal = &monitor->shrink.proposal;
 
-    if (proposal->decided || control->members[control->rank].update.state != TT_SHRINKING ||
-        any_present(control))
+    if (proposal->decided || tt_state_of(monitor, monitor->rank) != TT_SHRINKING ||
+        any_present(monitor))
         return;
-    propose_if_lowest(control);
+    propose_if_lowest(monitor);
     if (proposal->proposer == TT_NOBODY)
         return;
-    if (!tt_set_has(accepters(control), control->rank)) {
-        tt_set_add(accepters(control), control->rank);
-        spread(control);
+    if (!tt_set_has(accepters(monitor), monitor->rank)) {
+        tt_set_add(accepters(monitor), monitor->rank);
+        spread(monitor);
     }
-    if (all_have_accepted(control)) {
+    if (all_have_accepted(monitor)) {
         proposal->decided = true;
-        spread(control);
+        spread(monitor);
     }
 }
 
-void tt_poll_shrink(tt_control_t *control)
+void tt_poll_shrink(tt_monitor_t *monitor)
 {
-    advance(control);
-    if (tt_timer_is_due(control, control->shrink.send_at))
-        tt_send_proposal(control, NULL);
+    advance(monitor);
+    if (tt_timer_is_due(monitor->control, monitor->shrink.send_at))
+        tt_send_proposal(monitor, TT_NOBODY);
 }
 
 /* Leaving lets the others go on without this rank. */
-static tutti_status_t time_out(tt_control_t *control)
+static tutti_status_t time_out(tt_monitor_t *monitor)
 {
-    bool anyone_absent = any_present(control);
+    bool anyone_absent = any_present(monitor);
     tt_text_t text = {0};
 
-    memset(control->scratch_set, 0, tt_set_bytes(control->size));
-    for (int rank = 0; rank < control->size; rank++)
-        if (anyone_absent ? control->members[rank].update.state == TT_PRESENT
-                          : !tt_is_gone(control, rank) && !tt_set_has(accepters(control), rank))
-            tt_set_add(control->scratch_set, rank);
-    tt_append_ranks(&text, control->scratch_set, control->size);
-    tt_control_quit(control);
+    memset(monitor->scratch_set, 0, tt_set_bytes(monitor->size));
+    for (int rank = 0; rank < monitor->size; rank++)
+        if (anyone_absent
+                ? tt_state_of(monitor, rank) == TT_PRESENT
+                : !tt_member_is_gone(monitor, rank) && !tt_set_has(accepters(monitor), rank))
+            tt_set_add(monitor->scratch_set, rank);
+    tt_append_members(&text, monitor, monitor->scratch_set);
+    tt_announce_leaving(monitor);
     return tt_fail(TUTTI_ERR_TIMEOUT, "timed out after %g s waiting for %s to shrink",
-                   control->options.settings->timeout, text.text);
+                   monitor->control->settings.timeout, text.text);
 }
 
-static tutti_status_t agree(tt_control_t *control, const tt_proc_t *next)
+static tutti_status_t agree(tt_monitor_t *monitor)
 {
-    double deadline = control->clock + control->options.settings->timeout;
-    tt_fault_t fault =
-        tt_make_fault(TUTTI_ERR_ABORTED, 1, "rank %d has shrunk the communicator", control->rank);
+    tt_control_t *control = monitor->control;
+    tt_shrink_t *shrink = &monitor->shrink;
+    double deadline = control->now + control->settings.timeout;
+    tt_fault_t fault = tt_make_fault(TUTTI_ERR_ABORTED, 1, "%s has shrunk the communicator",
+                                     tt_who(monitor, monitor->rank).text);
 
-    if (control->members[control->rank].update.next_local_name)
+    if (shrink->this_rank_began)
         return tt_fail(TUTTI_ERR_INVALID, "a communicator can be shrunk only once");
-    tt_take_fault(control, &fault);
-    tt_take_update(control, &(tt_update_t){.rank = control->rank,
-                                           .state = TT_SHRINKING,
-                                           .next_port = next->port,
-                                           .next_local_name = next->local_name});
-    advance(control);
-    while (!control->shrink.proposal.decided && control->running) {
-        if (control->clock >= deadline)
-            return time_out(control);
-        tt_control_wait(control);
+    shrink->this_rank_began = true;
+    tt_take_fault(monitor, &fault);
+    tt_take_member_update(monitor, &(tt_update_t){monitor->rank, TT_SHRINKING, 0});
+    advance(monitor);
+    while (!shrink->proposal.decided && control->thread.running &&
+           !tt_member_is_gone(monitor, monitor->rank)) {
+        if (control->now >= deadline)
+            return time_out(monitor);
+        tt_monitor_wait(monitor);
     }
-    if (!control->shrink.proposal.decided || !tt_set_has(control->shrink.sets, control->rank) ||
-        tt_is_gone(control, control->rank))
-        return tt_fail(TUTTI_ERR_PEER_FAILED, "rank %d was expelled, and cannot go on: %s",
-                       control->rank, control->fault.why.text);
-    tt_send_proposal(control, NULL);
+    if (!shrink->proposal.decided || !tt_set_has(shrink->sets, monitor->rank) ||
+        tt_member_is_gone(monitor, monitor->rank))
+        return tt_fail(TUTTI_ERR_PEER_FAILED, "%s was expelled, and cannot go on: %s",
+                       tt_who(monitor, monitor->rank).text, monitor->fault.why.text);
+    tt_send_proposal(monitor, TT_NOBODY);
     return TUTTI_OK;
 }
 
-static void seat_survivors(const tt_control_t *failed, tt_control_t *next)
+static tutti_status_t open_successor(tt_monitor_t *failed, const tt_monitor_options_t *options,
+                                     tt_monitor_t **successor)
 {
-    uint64_t label = tt_mix_text(0, "shrink");
+    int *ranks = malloc((size_t)failed->size * sizeof *ranks);
+    int count = 0;
 
-    next->size = 0;
-    for (int rank = 0; rank < failed->size; rank++) {
-        if (!tt_set_has(failed->shrink.sets, rank))
-            continue;
-        if (rank == failed->rank)
-            next->rank = next->size;
+    if (!ranks)
+        return tt_no_memory("the list of survivors");
+    for (int rank = 0; rank < failed->size; rank++)
+        if (tt_set_has(failed->shrink.sets, rank))
+            ranks[count++] = rank;
 
-        tt_proc_t *proc = &next->procs[next->size++];
-        *proc = failed->procs[rank];
-        proc->local_name = failed->members[rank].update.next_local_name;
-        proc->port = failed->members[rank].update.next_port;
-        label = tt_mix(label, (uint64_t)rank);
-    }
-    next->proc_count = next->size;
-    next->acceptor.auth = tt_auth_derive(&failed->acceptor.auth, label);
+    tutti_status_t status =
+        tt_monitor_derive(failed, tt_mix_text(0, "shrink"), ranks, count, options, successor);
+    free(ranks);
+    return status;
 }
 
-/* The notice of an expulsion needs a connection. A rank that was stopped before it had one finds
- * the others gone, and must not take them for dead. They may be less patient than it is. */
-static bool may_have_been_expelled(tt_control_t *failed, double stopped_before, tt_control_t *next)
+tutti_status_t tt_monitor_shrink(tt_monitor_t *failed, const tt_monitor_options_t *options,
+                                 tt_monitor_t **survivors)
 {
-    double patience = fmin(failed->options.settings->silence / 2, LONGEST_HARMLESS_STOP);
-
-    tt_control_lock(failed);
-    double stopped_for = failed->stopped_for - stopped_before;
-    tt_control_unlock(failed);
-    tt_control_lock(next);
-    bool answered = next->ever_answered;
-    tt_control_unlock(next);
-    return !answered && stopped_for > patience;
-}
-
-bool tt_control_is_shrinking(tt_control_t *control)
-{
-    bool found = false;
-
-    tt_control_lock(control);
-    for (int rank = 0; rank < control->size; rank++)
-        found |= control->members[rank].update.next_local_name != 0;
-    tt_control_unlock(control);
-    return found;
-}
-
-tutti_status_t tt_control_shrink(tt_control_t *failed, const tt_control_options_t *options,
-                                 tt_control_t **survivors)
-{
-    tt_control_t *next = NULL;
-    tutti_status_t status = tt_control_new_child(failed, options, &next);
-
     *survivors = NULL;
-    tt_control_lock(failed);
-    double stopped_before = failed->stopped_for;
-    if (status != TUTTI_OK)
-        tt_break_down(failed, status);
-    else if ((status = agree(failed, &next->self)) == TUTTI_OK)
-        seat_survivors(failed, next);
-    tt_control_unlock(failed);
-    if (status != TUTTI_OK)
-        return tt_control_abandon(next, status);
-    /* The set is agreed. If a member has died since, all get the new control plane with a fault. */
-    status = tt_control_connect(next, 0);
-    if (status != TUTTI_OK && status != TUTTI_ERR_PEER_FAILED && status != TUTTI_ERR_ABORTED)
-        return tt_control_abandon(next, status);
-    if (status != TUTTI_OK && may_have_been_expelled(failed, stopped_before, next))
-        return tt_control_abandon(
-            next,
-            tt_fail(TUTTI_ERR_PEER_FAILED,
-                    "rank %d was expelled while it was stopped, and cannot go on", failed->rank));
-    *survivors = next;
-    return TUTTI_OK;
+    tt_control_lock(failed->control);
+
+    tutti_status_t status = agree(failed);
+    /* The others now count on this rank, so it cannot drop out in any milder way. */
+    if (status == TUTTI_OK && (status = open_successor(failed, options, survivors)) != TUTTI_OK)
+        tt_break_down(failed->control, status);
+    tt_control_unlock(failed->control);
+    return status;
+}
+
+bool tt_monitor_is_shrinking(tt_monitor_t *monitor)
+{
+    tt_control_lock(monitor->control);
+
+    bool began = monitor->shrink.any_rank_began;
+    tt_control_unlock(monitor->control);
+    return began;
+}
+
+static const tt_monitor_t *find_shrink_that_waits(const tt_monitor_t *monitor, int job_rank)
+{
+    const tt_monitors_t *monitors = &monitor->control->monitors;
+    const tt_monitor_t *other;
+
+    if (monitors->shrinking_count == 0)
+        return NULL;
+    LIST_FOREACH(other, &monitors->all, link) {
+        int rank = other->shrink.any_rank_began ? tt_rank_of(other, job_rank) : TT_NOBODY;
+
+        if (other != monitor && rank != TT_NOBODY && tt_state_of(other, rank) == TT_SHRINKING &&
+            tt_state_of(other, other->rank) == TT_PRESENT)
+            return other;
+    }
+    return NULL;
+}
+
+bool tt_monitor_is_awaited_by(tt_monitor_t *monitor, int rank, tt_text_t *why)
+{
+    tt_control_lock(monitor->control);
+
+    const tt_monitor_t *other = find_shrink_that_waits(monitor, monitor->job_ranks[rank]);
+    if (other) {
+        *why = (tt_text_t){0};
+        tt_append(why,
+                  "%s will not come, since it waits for job rank %d to shrink another "
+                  "communicator, where: %s",
+                  tt_who(monitor, rank).text, monitor->control->rank, other->fault.why.text);
+    }
+    tt_control_unlock(monitor->control);
+    return other != NULL;
 }

@@ -2,57 +2,63 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "control/state.h"
+#include "control/monitor_state.h"
 
 #define ROLL_CALL_SECONDS 0.5
 #define SHOWN_GROUPS 4
 
-static void open_roll_call(tt_control_t *control, uint64_t topic)
+static void open_roll_call(tt_monitor_t *monitor, uint64_t topic)
 {
-    tt_reply_t reply = {.completed = atomic_load(&control->options.watch->journal.completed),
-                        .started = tt_calls_started(control),
-                        .allgathers = control->allgathers};
+    if (!monitor->options.watch) {
+        tt_vote_open(monitor, &monitor->stall.roll_call, topic);
+        return;
+    }
+
+    tt_reply_t reply = {.completed = atomic_load(&monitor->options.watch->journal.completed),
+                        .started = tt_calls_started(monitor),
+                        .allgathers = monitor->allgathers.count};
     tt_record_t last;
 
     reply.key = tt_mix(tt_mix(tt_mix(0, reply.started), reply.completed), reply.allgathers);
-    if (tt_read_journal(control, reply.completed, &last))
+    if (tt_read_journal(monitor, reply.completed, &last))
         reply.call = last.call;
     else
         reply.call.kind = TT_CALL_REFUSED + 1;
-    tt_vote_open(control, &control->roll_call, topic);
-    tt_vote_add(control, &control->roll_call, &reply, control->rank);
+    tt_vote_open(monitor, &monitor->stall.roll_call, topic);
+    tt_vote_add(monitor, &monitor->stall.roll_call, &reply, monitor->rank);
 }
 
-void tt_hear_roll_call(tt_control_t *control, const tt_control_message_t *message)
+void tt_hear_roll_call(tt_monitor_t *monitor, const tt_control_message_t *message)
 {
-    if (message->head.ballot.topic > control->roll_call.topic)
-        open_roll_call(control, message->head.ballot.topic);
-    tt_vote_hear(control, &control->roll_call, message);
+    if (message->head.ballot.topic > monitor->stall.roll_call.topic)
+        open_roll_call(monitor, message->head.ballot.topic);
+    tt_vote_hear(monitor, &monitor->stall.roll_call, message);
 }
 
-static bool is_awaited(const tt_control_t *control, int rank, int group)
+static bool is_awaited(const tt_monitor_t *monitor, int rank, int group)
 {
-    const tt_reply_t *reply = group < 0 ? NULL : &control->roll_call.groups[group].reply;
+    const tt_reply_t *reply = group < 0 ? NULL : &monitor->stall.roll_call.groups[group].reply;
 
-    if (control->stall.allgather)
-        return !reply || reply->allgathers < control->stall.allgather;
-    if (control->stall.call)
-        return reply ? reply->started < control->stall.call
-                     : control->members[rank].update.state != TT_LEFT;
-    return rank == control->stall.peer || (control->stall.peer < 0 && rank != control->rank);
+    if (monitor->stall.allgather)
+        return !reply || reply->allgathers < monitor->stall.allgather;
+    if (monitor->stall.wait.call)
+        return reply ? reply->started < monitor->stall.wait.call
+                     : tt_state_of(monitor, rank) != TT_LEFT;
+    return rank == monitor->stall.wait.peer ||
+           (monitor->stall.wait.peer < 0 && rank != monitor->rank);
 }
 
 /* Group -1 is the ranks that have not replied. Returns whether the group has any awaited rank. */
-static bool append_group(tt_control_t *control, tt_text_t *text, int group, const char *separator)
+static bool append_group(tt_monitor_t *monitor, tt_text_t *text, int group, const char *separator)
 {
     int count = 0;
     int last = 0;
 
-    memset(control->scratch_set, 0, tt_set_bytes(control->size));
-    for (int rank = 0; rank < control->size; rank++) {
-        if (tt_vote_group_of(&control->roll_call, rank) == group &&
-            is_awaited(control, rank, group)) {
-            tt_set_add(control->scratch_set, rank);
+    memset(monitor->scratch_set, 0, tt_set_bytes(monitor->size));
+    for (int rank = 0; rank < monitor->size; rank++) {
+        if (tt_vote_group_of(&monitor->stall.roll_call, rank) == group &&
+            is_awaited(monitor, rank, group)) {
+            tt_set_add(monitor->scratch_set, rank);
             last = rank;
             count++;
         }
@@ -60,17 +66,18 @@ static bool append_group(tt_control_t *control, tt_text_t *text, int group, cons
     if (count == 0)
         return false;
     tt_append(text, "%s", separator);
-    tt_append_ranks(text, control->scratch_set, control->size);
     if (count == 1)
-        tt_append(text, " on host %s", control->procs[last].host_name);
+        tt_append(text, "%s", tt_who_and_where(monitor, last).text);
+    else
+        tt_append_members(text, monitor, monitor->scratch_set);
     if (group < 0) {
-        tt_append(text, control->roll_call.group_count == TT_VOTE_GROUPS
+        tt_append(text, monitor->stall.roll_call.group_count == TT_VOTE_GROUPS
                             ? ", whose answers, if any, differ too much to show"
                             : ", which did not answer (stopped, cut off or gone)");
         return true;
     }
 
-    const tt_reply_t *reply = &control->roll_call.groups[group].reply;
+    const tt_reply_t *reply = &monitor->stall.roll_call.groups[group].reply;
     if (reply->completed == 0)
         tt_append(text, ", which completed no call yet");
     else
@@ -83,14 +90,14 @@ static bool append_group(tt_control_t *control, tt_text_t *text, int group, cons
 }
 
 /* With nobody missing, a rank whose journal no longer holds the call is the only possible cause. */
-static tutti_status_t explain_full_house(const tt_control_t *control, tt_text_t *text)
+static tutti_status_t explain_without_absentees(const tt_monitor_t *monitor, tt_text_t *text)
 {
-    const tt_vote_t *vote = &control->roll_call;
+    const tt_vote_t *vote = &monitor->stall.roll_call;
 
-    for (int group = 0; control->stall.call && group < vote->group_count; group++) {
-        if (vote->groups[group].reply.started - control->stall.call >= TT_JOURNAL_CALLS - 1) {
+    for (int group = 0; monitor->stall.wait.call && group < vote->group_count; group++) {
+        if (vote->groups[group].reply.started - monitor->stall.wait.call >= TT_JOURNAL_CALLS - 1) {
             tt_append(text, ", though ");
-            tt_append_ranks(text, vote->groups[group].ranks, control->size);
+            tt_append_members(text, monitor, vote->groups[group].ranks);
             tt_append(text, " passed it long ago: the ranks must have disagreed on it");
             return TUTTI_ERR_MISMATCH;
         }
@@ -100,72 +107,92 @@ static tutti_status_t explain_full_house(const tt_control_t *control, tt_text_t 
     return TUTTI_ERR_TIMEOUT;
 }
 
-static void report(tt_control_t *control)
+void tt_append_wait(tt_text_t *text, const tt_monitor_t *monitor, const tt_wait_t *wait)
+{
+    tt_record_t record;
+
+    if (*wait->what)
+        tt_append(text, " in %s", wait->what);
+    if (wait->call)
+        tt_append(text, " in call %" PRIu64, wait->call);
+    if (wait->call && tt_read_journal(monitor, wait->call, &record)) {
+        tt_append(text, ", ");
+        tt_append_call(text, &record.call);
+    }
+}
+
+static void warn(const tt_monitor_t *monitor, const char *text)
+{
+    tt_log_level_t level = (tt_log_level_t)monitor->control->settings.log;
+    tt_who_t self = tt_who(monitor, monitor->rank);
+    tt_log_t log = tt_is_world(monitor) ? (tt_log_t){level, monitor->rank, monitor->name}
+                                        : (tt_log_t){level, -1, self.text};
+
+    tt_log(&log, TT_LOG_WARN, "%s", text);
+}
+
+static void report(tt_monitor_t *monitor)
 {
     tt_fault_t fault = tt_make_fault(TUTTI_ERR_TIMEOUT, 1, "%s %.3g s",
-                                     control->stall.timed_out ? "timed out after" : "has waited",
-                                     control->stall.seconds);
-    tt_record_t record;
+                                     monitor->stall.timed_out ? "timed out after" : "has waited",
+                                     monitor->stall.seconds);
     int shown = 0;
 
-    control->stall.report_at = TT_NEVER;
-    if (control->stall.call)
-        tt_append(&fault.why, " in call %" PRIu64, control->stall.call);
-    if (control->stall.call && tt_read_journal(control, control->stall.call, &record)) {
-        tt_append(&fault.why, ", ");
-        tt_append_call(&fault.why, &record.call);
-    }
-    for (int group = -1; group < control->roll_call.group_count && shown < SHOWN_GROUPS; group++)
-        shown += append_group(control, &fault.why, group, shown ? "; and for " : ", waiting for ");
+    monitor->stall.report_at = TT_NEVER;
+    tt_append_wait(&fault.why, monitor, &monitor->stall.wait);
+    for (int group = -1; group < monitor->stall.roll_call.group_count && shown < SHOWN_GROUPS;
+         group++)
+        shown += append_group(monitor, &fault.why, group, shown ? "; and for " : ", waiting for ");
     if (shown == 0)
-        fault.status = (int32_t)explain_full_house(control, &fault.why);
+        fault.status = (int32_t)explain_without_absentees(monitor, &fault.why);
 
-    tt_log_t log = {(tt_log_level_t)control->options.settings->log, control->rank,
-                    control->options.name};
-    if (control->stall.timed_out) {
+    if (monitor->stall.timed_out) {
         tt_append(&fault.why, "; TUTTI_TIMEOUT sets the limit");
-        tt_take_fault(control, &fault);
-    } else if (!tt_has_failed(control)) {
-        tt_log(&log, TT_LOG_WARN, "%s", fault.why.text);
+        fault.waiter = monitor->rank;
+        fault.call = monitor->stall.wait.call;
+        tt_take_fault(monitor, &fault);
+    } else if (!tt_has_failed(monitor)) {
+        warn(monitor, fault.why.text);
     }
 }
 
-void tt_begin_stall(tt_control_t *control, uint64_t call, uint64_t allgather, int peer,
+void tt_begin_stall(tt_monitor_t *monitor, const tt_wait_t *wait, uint64_t allgather,
                     double seconds, bool timed_out)
 {
-    tt_vote_t *vote = &control->roll_call;
+    tt_vote_t *vote = &monitor->stall.roll_call;
 
-    if (control->stall.report_at != TT_NEVER && control->stall.timed_out)
+    if (monitor->stall.timed_out)
         return;
-    if (control->stall.report_at != TT_NEVER)
-        report(control);
-    control->stall.call = call;
-    control->stall.allgather = allgather;
-    control->stall.peer = peer;
-    control->stall.seconds = seconds;
-    control->stall.timed_out = timed_out;
+    if (monitor->stall.report_at != TT_NEVER)
+        report(monitor);
+    monitor->stall.wait = *wait;
+    monitor->stall.allgather = allgather;
+    monitor->stall.seconds = seconds;
+    monitor->stall.timed_out = timed_out;
     /* Ranks stall together, and share one roll call. */
-    if (!vote->topic || control->clock > vote->opened_at + fmin(ROLL_CALL_SECONDS, seconds / 2))
-        open_roll_call(control, vote->topic + 1);
-    tt_timer_arm(control, &control->stall.report_at, ROLL_CALL_SECONDS);
-    if (!control->running)
-        report(control);
+    if (!vote->topic ||
+        monitor->control->now > vote->opened_at + fmin(ROLL_CALL_SECONDS, seconds / 2))
+        open_roll_call(monitor, vote->topic + 1);
+    tt_monitor_arm(monitor, &monitor->stall.report_at, ROLL_CALL_SECONDS);
+    if (!monitor->control->thread.running)
+        report(monitor);
 }
 
-void tt_poll_stall(tt_control_t *control)
+void tt_poll_stall(tt_monitor_t *monitor)
 {
-    if (control->stall.report_at != TT_NEVER && !tt_is_disputing(control) &&
-        (tt_timer_is_due(control, control->stall.report_at) ||
-         tt_vote_is_complete(control, &control->roll_call)))
-        report(control);
-    if (tt_timer_is_due(control, control->roll_call.send_at))
-        tt_vote_send(control, &control->roll_call, NULL);
+    if (monitor->stall.report_at != TT_NEVER && monitor->options.watch &&
+        !tt_is_disputing(monitor) &&
+        (tt_timer_is_due(monitor->control, monitor->stall.report_at) ||
+         tt_vote_is_complete(monitor, &monitor->stall.roll_call)))
+        report(monitor);
+    if (tt_timer_is_due(monitor->control, monitor->stall.roll_call.send_at))
+        tt_vote_send(monitor, &monitor->stall.roll_call, TT_NOBODY);
 }
 
-void tt_control_stalled(tt_control_t *control, uint64_t call, int peer, double seconds,
+void tt_monitor_stalled(tt_monitor_t *monitor, const tt_wait_t *wait, double seconds,
                         bool timed_out)
 {
-    tt_control_lock(control);
-    tt_begin_stall(control, call, 0, peer, seconds, timed_out);
-    tt_control_unlock(control);
+    tt_control_lock(monitor->control);
+    tt_begin_stall(monitor, wait, 0, seconds, timed_out);
+    tt_control_unlock(monitor->control);
 }

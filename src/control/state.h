@@ -1,187 +1,173 @@
-/* The inside of the control plane. One lock guards all of it, and every function here expects the
- * lock to be held unless it says otherwise. */
+/* The job's part of the control plane, with one struct for each protocol. One lock guards it and
+ * all the monitors. Every function here expects that lock to be held, unless it says otherwise. */
 #ifndef TT_CONTROL_STATE_H
 #define TT_CONTROL_STATE_H
 
 #include <math.h>
-#include <sys/types.h>
+#include <sys/queue.h>
 
 #include "control/control.h"
 #include "control/message.h"
 #include "net/acceptor.h"
+#include "util/map.h"
 #include "util/system.h"
 
+/* A timer is the tt_run_time() at which it is due, or this. */
 #define TT_NEVER INFINITY
-#define TT_VOTE_GROUPS 16
-#define TT_KEPT_REFUSALS 8
 
+/* A connection to another process. */
 typedef struct tt_neighbour {
     struct tt_neighbour *next;
     tt_connection_t connection;
     int rank;
     bool dialled;  /* by this side */
-    bool required; /* its rank must be there: a refusal means death */
+    bool required; /* the job is still connecting, so a refusal means that the rank has died */
     bool greeted;  /* the connection has opened */
     bool answered; /* the peer has spoken, so it knows that too */
     bool dropped;
-    bool has_history; /* it has been sent ours */
     double heard_at;
+    uint64_t heard_in_tick;
+    uint64_t pongs;
     double pinged_at;
     double redial_at;
-    tt_last_call_t progress; /* yet to be compared, unless call is 0 */
 } tt_neighbour_t;
 
 typedef struct {
-    tt_update_t update;
-    bool unsent;
-    bool blamed;
-} tt_member_t;
-
-/* The ranks' replies to one question, spread by gossip. */
-typedef struct {
-    tt_control_message_type_t type;
-    uint64_t topic; /* 0 before the first question */
-    double opened_at;
-    double send_at;
-    int group_count;
-    struct {
-        tt_reply_t reply;
-        uint8_t *ranks;
-        bool unsent;
-    } groups[TT_VOTE_GROUPS];
-} tt_vote_t;
-
-typedef struct tt_chunk tt_chunk_t;
-typedef struct tt_history tt_history_t;
-
-struct tt_control {
-    tt_control_options_t options;
-    int rank;
-    int size;
-    pid_t process;
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
-    bool must_signal;
-    bool must_wake;
-
-    /* Seconds for which this process has been running: time spent stopped does not count. */
-    double clock;
-    double clock_read_at;
-    double stopped_for; /* the rest */
-    double next_duty;
-
-    pthread_t thread;
-    bool has_thread;
+    pthread_t id;
+    bool exists;
     bool running;
-    double quit_by;
     int doorbell;
+    double next_duty; /* the earliest timer */
+    double wakes_at;  /* the end of its present sleep */
+    double next_tick;
+    uint64_t ticks;
+    double quit_by; /* set once this process is leaving the job */
+    void (*on_tick)(void *context);
+    void *tick_context;
+} tt_control_thread_t;
 
+/* The table of the job's processes. */
+typedef struct {
     tt_proc_t self;
-    tt_proc_t *procs;
-    int proc_count; /* cards[r] is final once this reaches size */
+    tt_proc_t *all;
+    int known; /* the table is final once this reaches the job's size */
     int *hosts;
     int host_count;
-    int parent; /* in the bootstrap's tree */
+} tt_procs_t;
+
+/* This rank's place in the tree that grows as ranks join. */
+typedef struct {
+    int parent;
     tt_ip_t root_ip;
     bool overdue;
+} tt_join_tree_t;
 
+typedef struct {
     tt_acceptor_t acceptor;
     int reserved_port; /* a TCP socket that listens only once the job spans hosts */
-    bool wide;
+    bool listens_on_tcp;
     tt_neighbour_t *neighbours;
     double repair_at;
     int unreachable_count; /* of the ranks that this one has dialled */
-    bool ever_answered;
+} tt_mesh_t;
 
-    tt_fault_t fault;
-    tt_member_t *members;
+/* Who is still there, in the job or in a communicator, and which of that the neighbours lack. */
+typedef struct {
+    struct {
+        uint64_t calls;
+        uint8_t state;
+        bool unsent;
+        bool blamed; /* for a communicator's fault */
+    } * ranks;
     int *unsent;
     int unsent_count;
-    double update_at;
-    int first_leaver; /* the one that made the fewest calls */
+    int gone_count;
+    double send_at;
+} tt_roster_t;
 
-    uint64_t allgathers;
-    tt_chunk_t *chunks;
+#define TT_REMEMBERED_IDS 1024
 
-    uint64_t announced_call;
-    double announce_at;
-    tt_vote_t comparison; /* its topic is a call's number */
-    uint64_t replied_call;
-    double verdict_at;
-    tt_history_t *histories;
-    tt_fault_t suspicion;
-    double suspicion_at;
-    struct {
-        uint64_t call;
-        char reason[TT_REASON_BYTES];
-    } refusals[TT_KEPT_REFUSALS];
-    unsigned refusal_count;
+typedef struct tt_early_message tt_early_message_t;
 
-    tt_vote_t roll_call; /* its topics count up */
-    struct {
-        double report_at;
-        uint64_t call;
-        uint64_t allgather;
-        int peer;
-        double seconds;
-        bool timed_out;
-    } stall;
+typedef struct {
+    tt_monitor_t *world;
+    tt_map_t by_id;
+    LIST_HEAD(, tt_monitor) all;
+    LIST_HEAD(, tt_monitor) busy; /* those with a timer or a new message */
+    STAILQ_HEAD(, tt_early_message) early;
+    uint64_t freed_ids[TT_REMEMBERED_IDS];
+    unsigned freed_count;
+    int shrinking_count; /* monitors in which some rank is shrinking */
+} tt_monitors_t;
 
-    struct {
-        tt_proposal_t proposal;
-        uint8_t *sets; /* as in TT_PROPOSAL */
-        double send_at;
-    } shrink;
+struct tt_control {
+    tt_settings_t settings;
+    int rank;
+    int size;
 
-    uint8_t *scratch_set;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    bool must_signal;
+    double now; /* tt_run_time() when the lock was taken */
+
+    tt_control_thread_t thread;
+    tt_procs_t procs;
+    tt_join_tree_t tree;
+    tt_mesh_t mesh;
+    tt_roster_t roster;
+    LIST_HEAD(, tt_known_death) deaths;
+    tt_monitors_t monitors;
 };
 
-static inline bool tt_is_gone(const tt_control_t *control, int rank)
+static inline bool tt_is_gone(const tt_roster_t *roster, int rank)
 {
-    return control->members[rank].update.state >= TT_VANISHED;
+    return roster->ranks[rank].state >= TT_VANISHED;
 }
 
-static inline bool tt_has_failed(const tt_control_t *control)
+static inline bool tt_is_quitting(const tt_control_t *control)
 {
-    return control->fault.from != 0;
+    return control->thread.quit_by != TT_NEVER;
 }
 
-static inline uint64_t tt_calls_started(const tt_control_t *control)
-{
-    return atomic_load(&control->options.watch->journal.started);
-}
+/* ---- control.c: called without the lock ---- */
 
-/* control.c. These take no lock. The size may later be lowered, until the thread starts. */
-tutti_status_t tt_control_new(const tt_control_options_t *options, int rank, int size,
-                              tt_control_t **control);
-/* One that listens as `parent` does, with room for as many ranks. */
-tutti_status_t tt_control_new_child(const tt_control_t *parent, const tt_control_options_t *options,
-                                    tt_control_t **control);
-/* Tells the others why this rank gives up, and frees it. Returns `status` and keeps its text. */
-tutti_status_t tt_control_abandon(tt_control_t *control, tutti_status_t status);
-/* Links to the neighbours once every card is there, and waits until all ranks have done so. Ranks
- * at `root_netns` may not be listening to other hosts yet. */
+tutti_status_t tt_control_new(const tt_settings_t *settings, const tt_monitor_options_t *options,
+                              int rank, int size, tt_control_t **control);
+
+/* Connects to the neighbours once the table of processes is complete, and waits until all ranks
+ * have done so. Ranks in `root_netns` may not be listening to other hosts yet. */
 tutti_status_t tt_control_connect(tt_control_t *control, uint64_t root_netns);
 
-/* thread.c */
+/* Tells the others why this rank gives up, and frees it. Returns `status` and keeps its text. */
+tutti_status_t tt_control_abandon(tt_control_t *control, tutti_status_t status);
+
+/* ---- thread.c ---- */
+
 void tt_control_lock(tt_control_t *control);
-void tt_control_unlock(
-    tt_control_t *control); /* also sends what was queued, and wakes who must know */
-void tt_control_wait(tt_control_t *control); /* until something changes, or a moment has passed */
-void tt_control_wake_thread(tt_control_t *control); /* makes the thread look at its duties */
-bool tt_timer_is_due(tt_control_t *control,
-                     double when); /* if not, the thread will be awake then */
-void tt_timer_arm(tt_control_t *control, double *when, double delay);
+void tt_control_unlock(tt_control_t *control);               /* also sends what was queued */
+void tt_control_wait(tt_control_t *control, double seconds); /* or until something changes */
 tutti_status_t tt_control_start_thread(tt_control_t *control);
+void tt_control_wake_thread(tt_control_t *control);
 void tt_dispatch(tt_control_t *control, tt_neighbour_t *sender,
                  const tt_control_message_t *message);
 
-/* mesh.c */
+/* The longest that a caller waits before it looks at its own deadlines. */
+#define TT_WAIT_SECONDS 0.05
+
+/* If the timer is not due yet, the thread will be awake when it is. */
+bool tt_timer_is_due(tt_control_t *control, double timer);
+/* Makes the timer due in `delay` seconds, unless it is due sooner. */
+void tt_timer_arm(tt_control_t *control, double *timer, double delay);
+
+/* ---- mesh.c ---- */
+
 tutti_status_t tt_mesh_listen(tt_control_t *control, bool may_span_hosts);
-tutti_status_t tt_mesh_widen(tt_control_t *control);
+tutti_status_t tt_mesh_listen_on_tcp(tt_control_t *control);
 void tt_mesh_dial(tt_control_t *control, int rank, bool required);
 void tt_mesh_connect(tt_control_t *control, uint64_t root_netns);
 tt_neighbour_t *tt_mesh_find(tt_control_t *control, int rank);
+/* The connection to a rank, or NULL unless it is open. */
+tt_connection_t *tt_mesh_connection(tt_control_t *control, int rank);
 void tt_mesh_send(tt_control_t *control, const tt_neighbour_t *except,
                   tt_control_message_type_t type, const void *head, const void *tail,
                   size_t tail_bytes);
@@ -189,61 +175,38 @@ void tt_mesh_serve(tt_control_t *control, const tt_poll_t *set);
 void tt_mesh_poll(tt_control_t *control);
 void tt_mesh_close(tt_control_t *control);
 
-/* news.c */
-tt_fault_t tt_make_fault(tutti_status_t status, uint64_t from, const char *format, ...)
-    TT_PRINTF(3, 4);
-void tt_take_fault(tt_control_t *control, const tt_fault_t *fault);
-tutti_status_t tt_report_fault(const tt_control_t *control);
-void tt_declare_dead(tt_control_t *control, int rank, const char *what_happened);
-void tt_break_down(tt_control_t *control, tutti_status_t status); /* for tutti_last_error() */
-void tt_take_update(tt_control_t *control, const tt_update_t *update);
-void tt_hear_update(tt_control_t *control, tt_neighbour_t *sender,
-                    const tt_control_message_t *message);
-void tt_sync_neighbour(tt_control_t *control, tt_neighbour_t *newcomer);
-void tt_check_for_early_leaver(tt_control_t *control);
-void tt_poll_update(tt_control_t *control);
+/* ---- roster.c ---- */
+
+#define TT_UPDATES_PER_MESSAGE 256
+
+bool tt_roster_init(tt_roster_t *roster, int size);
+void tt_roster_free(tt_roster_t *roster);
+/* Returns whether the update was new. If it was and `spread` is set, it counts as unsent. */
+bool tt_roster_update(tt_roster_t *roster, const tt_update_t *update, bool spread);
+tt_update_t tt_roster_entry(const tt_roster_t *roster, int rank);
+/* Fills one message, and returns the number of updates in it. */
+size_t tt_roster_take_unsent(tt_roster_t *roster, tt_update_t updates[TT_UPDATES_PER_MESSAGE]);
+tt_update_t tt_update_at(const tt_control_message_t *message, size_t index);
+
+/* ---- membership.c ---- */
+
+/* `why` completes "rank N on host H ...". */
+void tt_declare_dead(tt_control_t *control, int rank, const char *why);
+const char *tt_cause_of_death(const tt_control_t *control, int rank);
+/* This process cannot go on, because of tutti_last_error(). */
+void tt_break_down(tt_control_t *control, tutti_status_t status);
+void tt_take_departure(tt_control_t *control, int rank, tt_rank_state_t state);
+void tt_hear_death(tt_control_t *control, const tt_death_t *death);
+void tt_hear_departures(tt_control_t *control, tt_neighbour_t *sender,
+                        const tt_control_message_t *message);
+/* Tells a new neighbour all that went round before its connection opened. */
+void tt_sync_neighbour(tt_control_t *control, tt_neighbour_t *neighbour);
+void tt_poll_membership(tt_control_t *control);
 void tt_control_quit(tt_control_t *control);
+void tt_free_deaths(tt_control_t *control);
 
-/* allgather.c */
-void tt_hear_data(tt_control_t *control, int sender, const tt_control_message_t *message);
-void tt_free_chunks(tt_control_t *control);
+/* ---- join_client.c ---- */
 
-/* vote.c */
-void tt_vote_open(tt_control_t *control, tt_vote_t *vote, uint64_t topic);
-void tt_vote_add(tt_control_t *control, tt_vote_t *vote, const tt_reply_t *reply, int rank);
-void tt_vote_hear(tt_control_t *control, tt_vote_t *vote, const tt_control_message_t *message);
-/* What is new, to everyone; or for a newcomer, all of it. */
-void tt_vote_send(tt_control_t *control, tt_vote_t *vote, tt_neighbour_t *newcomer);
-int tt_vote_group_of(const tt_vote_t *vote, int rank); /* -1 if it has not replied */
-bool tt_vote_is_complete(const tt_control_t *control, const tt_vote_t *vote);
-void tt_vote_free(tt_vote_t *vote);
-
-/* compare.c */
-bool tt_read_journal(const tt_control_t *control, uint64_t call, tt_record_t *record);
-void tt_compare_call(tt_control_t *control, uint64_t call);
-void tt_suspect(tt_control_t *control, tutti_status_t status, uint64_t call, const char *text);
-void tt_send_history(tt_control_t *control, tt_neighbour_t *neighbour);
-void tt_hear_history(tt_control_t *control, int sender, const tt_control_message_t *message);
-void tt_announce_progress(tt_control_t *control, tt_neighbour_t *newcomer);
-bool tt_is_disputing(const tt_control_t *control);
-void tt_poll_comparison(tt_control_t *control);
-void tt_free_histories(tt_control_t *control);
-
-/* verdict.c */
-tt_fault_t tt_judge(const tt_control_t *control);
-
-/* stall.c */
-void tt_begin_stall(tt_control_t *control, uint64_t call, uint64_t allgather, int peer,
-                    double seconds, bool timed_out);
-void tt_hear_roll_call(tt_control_t *control, const tt_control_message_t *message);
-void tt_poll_stall(tt_control_t *control);
-
-/* shrink.c */
-void tt_hear_proposal(tt_control_t *control, const tt_control_message_t *message);
-void tt_send_proposal(tt_control_t *control, tt_neighbour_t *newcomer);
-void tt_poll_shrink(tt_control_t *control);
-
-/* meet/guest.c */
 void tt_hear_procs(tt_control_t *control, const tt_neighbour_t *sender,
                    const tt_control_message_t *message);
 

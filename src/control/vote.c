@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "control/state.h"
+#include "control/monitor_state.h"
 
 #define GOSSIP_SECONDS 0.001
 
@@ -13,15 +13,15 @@ void tt_vote_free(tt_vote_t *vote)
         free(vote->groups[--vote->group_count].ranks);
 }
 
-void tt_vote_open(tt_control_t *control, tt_vote_t *vote, uint64_t topic)
+void tt_vote_open(tt_monitor_t *monitor, tt_vote_t *vote, uint64_t topic)
 {
     tt_vote_free(vote);
     vote->topic = topic;
-    vote->opened_at = control->clock;
+    vote->opened_at = monitor->control->now;
 }
 
 /* Gives -1 if there is no room for another group. */
-static int find_group(tt_control_t *control, tt_vote_t *vote, const tt_reply_t *reply)
+static int find_group(tt_monitor_t *monitor, tt_vote_t *vote, const tt_reply_t *reply)
 {
     int group = 0;
 
@@ -30,9 +30,9 @@ static int find_group(tt_control_t *control, tt_vote_t *vote, const tt_reply_t *
     if (group == TT_VOTE_GROUPS)
         return -1;
     if (group == vote->group_count) {
-        vote->groups[group].ranks = calloc(tt_set_bytes(control->size), 1);
+        vote->groups[group].ranks = calloc(tt_set_bytes(monitor->size), 1);
         if (!vote->groups[group].ranks) {
-            tt_break_down(control, tt_no_memory("comparing the ranks"));
+            tt_break_down(monitor->control, tt_no_memory("comparing the ranks"));
             return -1;
         }
         vote->groups[vote->group_count++].reply = *reply;
@@ -40,10 +40,10 @@ static int find_group(tt_control_t *control, tt_vote_t *vote, const tt_reply_t *
     return group;
 }
 
-static void merge(tt_control_t *control, tt_vote_t *vote, const tt_reply_t *reply,
+static void merge(tt_monitor_t *monitor, tt_vote_t *vote, const tt_reply_t *reply,
                   const uint8_t *ranks)
 {
-    int group = find_group(control, vote, reply);
+    int group = find_group(monitor, vote, reply);
 
     if (group < 0)
         return;
@@ -52,41 +52,41 @@ static void merge(tt_control_t *control, tt_vote_t *vote, const tt_reply_t *repl
     bool gains_reason = !*reason && *reply->reason;
     if (gains_reason)
         memcpy(reason, reply->reason, sizeof reply->reason);
-    if (tt_set_merge(vote->groups[group].ranks, ranks, control->size) || gains_reason) {
-        vote->groups[group].unsent = control->must_signal = true;
-        tt_timer_arm(control, &vote->send_at, GOSSIP_SECONDS);
+    if (tt_set_merge(vote->groups[group].ranks, ranks, monitor->size) || gains_reason) {
+        vote->groups[group].unsent = monitor->control->must_signal = true;
+        tt_monitor_arm(monitor, &vote->send_at, GOSSIP_SECONDS);
     }
 }
 
-void tt_vote_add(tt_control_t *control, tt_vote_t *vote, const tt_reply_t *reply, int rank)
+void tt_vote_add(tt_monitor_t *monitor, tt_vote_t *vote, const tt_reply_t *reply, int rank)
 {
-    memset(control->scratch_set, 0, tt_set_bytes(control->size));
-    tt_set_add(control->scratch_set, rank);
-    merge(control, vote, reply, control->scratch_set);
+    memset(monitor->scratch_set, 0, tt_set_bytes(monitor->size));
+    tt_set_add(monitor->scratch_set, rank);
+    merge(monitor, vote, reply, monitor->scratch_set);
 }
 
-void tt_vote_hear(tt_control_t *control, tt_vote_t *vote, const tt_control_message_t *message)
+void tt_vote_hear(tt_monitor_t *monitor, tt_vote_t *vote, const tt_control_message_t *message)
 {
     if (message->head.ballot.topic == vote->topic)
-        merge(control, vote, &message->head.ballot.reply, message->tail);
+        merge(monitor, vote, &message->head.ballot.reply, message->tail);
 }
 
-void tt_vote_send(tt_control_t *control, tt_vote_t *vote, tt_neighbour_t *newcomer)
+void tt_vote_send(tt_monitor_t *monitor, tt_vote_t *vote, int partner)
 {
-    size_t bytes = tt_set_bytes(control->size);
+    size_t bytes = tt_set_bytes(monitor->size);
 
     for (int group = 0; group < vote->group_count; group++) {
         tt_ballot_t ballot = {vote->topic, vote->groups[group].reply};
         const uint8_t *ranks = vote->groups[group].ranks;
 
-        if (newcomer) {
-            tt_control_message_send(&newcomer->connection, vote->type, &ballot, ranks, bytes);
+        if (partner != TT_NOBODY) {
+            tt_overlay_send(monitor, partner, vote->type, &ballot, ranks, bytes);
         } else if (vote->groups[group].unsent) {
             vote->groups[group].unsent = false;
-            tt_mesh_send(control, NULL, vote->type, &ballot, ranks, bytes);
+            tt_overlay_send(monitor, TT_NOBODY, vote->type, &ballot, ranks, bytes);
         }
     }
-    if (!newcomer)
+    if (partner == TT_NOBODY)
         vote->send_at = TT_NEVER;
 }
 
@@ -98,10 +98,10 @@ int tt_vote_group_of(const tt_vote_t *vote, int rank)
     return -1;
 }
 
-bool tt_vote_is_complete(const tt_control_t *control, const tt_vote_t *vote)
+bool tt_vote_is_complete(const tt_monitor_t *monitor, const tt_vote_t *vote)
 {
-    for (int rank = 0; rank < control->size; rank++)
-        if (!tt_is_gone(control, rank) && tt_vote_group_of(vote, rank) < 0)
+    for (int rank = 0; rank < monitor->size; rank++)
+        if (!tt_member_is_gone(monitor, rank) && tt_vote_group_of(vote, rank) < 0)
             return false;
     return true;
 }

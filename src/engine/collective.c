@@ -61,12 +61,22 @@ tutti_status_t tt_engine_queue(tt_engine_t *engine, tt_cached_plan_t *prepared,
     return tt_engine_submit(engine, &collective->request, handle);
 }
 
+void tt_engine_attend_after_fast_path(tt_engine_t *engine)
+{
+    if (engine->networked)
+        tt_count_poll(&engine->job->progress.transport_polls);
+    if (TT_UNLIKELY(tt_transport_is_busy(engine->transport))) {
+        tt_engine_poll(engine, false);
+        tt_engine_hand_over(engine);
+    }
+}
+
 void tt_engine_refuse(tt_engine_t *engine)
 {
     tt_journal_t *journal = &engine->watch.journal;
     uint64_t signature;
 
-    tt_control_note_refusal(engine->control, atomic_load(&journal->started) + 1,
+    tt_monitor_note_refusal(engine->monitor, atomic_load(&journal->started) + 1,
                             tutti_last_error());
     tt_journal_append(journal, &(tt_call_t){.kind = TT_CALL_REFUSED}, &signature);
     if (!engine->abandoned)

@@ -11,15 +11,15 @@ static bool extend(const tt_executor_t *executor, tt_place_t place, size_t bytes
     return operand->buffer == place.buffer && operand->offset + bytes_so_far == offset;
 }
 
-/* False unless the action is short, and each of its operands one run of memory. */
-static bool make_move(const tt_executor_t *executor, tt_transport_t *transport, int index,
-                      tt_fast_step_t *move)
+/* False unless the action is short, and each of its operands one contiguous range. */
+static bool make_step(const tt_executor_t *executor, tt_transport_t *transport, int index,
+                      tt_fast_step_t *step)
 {
     const tt_action_t *action = &executor->schedule->actions[index];
     const tt_piece_t *piece = executor->schedule->pieces + action->first_piece;
     tt_action_kind_t kind = action->kind;
 
-    *move = (tt_fast_step_t){
+    *step = (tt_fast_step_t){
         .kind = (uint8_t)kind, .action = (uint8_t)index, .incoming_first = action->incoming_first};
     for (int i = 0; i < action->piece_count; i++, piece++) {
         size_t bytes = tt_extent(executor, kind == TT_SEND ? piece->from : piece->to, 0) *
@@ -27,18 +27,17 @@ static bool make_move(const tt_executor_t *executor, tt_transport_t *transport, 
 
         if (!bytes)
             continue;
-        if (move->bytes + bytes >= TT_SHORT_BYTES ||
-            (kind != TT_SEND && !extend(executor, piece->to, move->bytes, &move->to)) ||
-            (kind != TT_RECV && !extend(executor, piece->from, move->bytes, &move->from)) ||
-            (kind == TT_REDUCE && !extend(executor, piece->other, move->bytes, &move->other)))
+        if (step->bytes + bytes >= TT_SHORT_BYTES ||
+            (kind != TT_SEND && !extend(executor, piece->to, step->bytes, &step->to)) ||
+            (kind != TT_RECV && !extend(executor, piece->from, step->bytes, &step->from)) ||
+            (kind == TT_REDUCE && !extend(executor, piece->other, step->bytes, &step->other)))
             return false;
-        move->bytes += (uint32_t)bytes;
+        step->bytes += (uint32_t)bytes;
     }
     if (kind > TT_RECV_REDUCE)
         return kind <= TT_REDUCE;
-    move->peer = action->peer;
-    move->neighbour = tt_transport_neighbour(transport, action->peer);
-    return move->neighbour || tt_transport_link(transport, action->peer) == TUTTI_LINK_TAG;
+    step->peer = tt_transport_peer(transport, action->peer);
+    return step->peer && step->peer->link->fast_send;
 }
 
 static bool may_go_first(const tt_schedule_t *schedule, int index, uint32_t made)
@@ -71,14 +70,12 @@ bool tt_executor_make_fast_path(const tt_executor_t *executor, tt_transport_t *t
     if (executor->slices != 1 || schedule->stages != 1 ||
         schedule->action_count > TT_FAST_PATH_STEPS)
         return false;
-    fast_path->is_far = false;
     for (fast_path->step_count = 0; fast_path->step_count < schedule->action_count;) {
         int index = next_action(schedule, made);
-        tt_fast_step_t *move = &fast_path->steps[fast_path->step_count++];
+        tt_fast_step_t *step = &fast_path->steps[fast_path->step_count++];
 
-        if (!make_move(executor, transport, index, move))
+        if (!make_step(executor, transport, index, step))
             return false;
-        fast_path->is_far |= tt_move_is_far(move);
         made |= (uint32_t)1 << index;
     }
     return true;

@@ -5,8 +5,7 @@
 #define TT_ENGINE_FAST_PATH_H
 
 #include "algo/schedule.h"
-#include "ucx_transport/shm/channel.h"
-#include "ucx_transport/transfer.h"
+#include "ucx_transport/link.h"
 
 #define TT_FAST_PATH_STEPS 32
 
@@ -15,9 +14,8 @@ typedef struct {
 } tt_operand_t;
 
 typedef struct {
-    tt_shm_peer_t *neighbour; /* NULL for a far peer: one on the tag link */
-    int peer;
-    uint8_t kind; /* a tt_action_kind_t */
+    tt_peer_t *peer; /* NULL in a local step */
+    uint8_t kind;    /* a tt_action_kind_t */
     uint8_t action;
     bool incoming_first;
     uint32_t bytes;
@@ -26,7 +24,6 @@ typedef struct {
 
 typedef struct {
     int step_count;
-    bool is_far; /* some of its peers are */
     tt_fast_step_t steps[TT_FAST_PATH_STEPS];
 } tt_fast_path_t;
 
@@ -35,82 +32,51 @@ TT_INLINE char *tt_operand(char *const *buffers, tt_operand_t operand)
     return buffers[operand.buffer] + operand.offset;
 }
 
-TT_INLINE bool tt_move_is_far(const tt_fast_step_t *move)
-{
-    return move->kind <= TT_RECV_REDUCE && !move->neighbour;
-}
-
-TT_INLINE bool tt_move_send(const tt_fast_step_t *move, char *const *buffers, uint64_t signature)
-{
-    tt_cell_t *cell = tt_cell_to_fill(move->neighbour);
-    char *room = cell ? tt_cell_make_room(move->neighbour, cell, move->bytes) : NULL;
-
-    if (TT_UNLIKELY(!room))
-        return false;
-    if (move->bytes)
-        memcpy(room, tt_operand(buffers, move->from), move->bytes);
-    tt_cell_publish(move->neighbour, cell, room, move->bytes, signature);
-    move->neighbour->fast_path_bytes += move->bytes;
-    return true;
-}
-
 /* `incoming` is what a receive got; the other kinds ignore it. */
-TT_INLINE void tt_move_store(const tt_fast_step_t *move, char *const *buffers,
+TT_INLINE void tt_fast_store(const tt_fast_step_t *step, char *const *buffers,
                              const tt_reducer_t *reducer, const char *incoming)
 {
-    char *to = tt_operand(buffers, move->to);
-    const char *from = tt_operand(buffers, move->from);
+    if (!step->bytes)
+        return;
 
-    if (move->kind == TT_RECV_REDUCE)
-        tt_reduce(reducer, to, move->incoming_first ? incoming : from,
-                  move->incoming_first ? from : incoming, move->bytes);
-    else if (move->kind == TT_REDUCE)
-        tt_reduce(reducer, to, from, tt_operand(buffers, move->other), move->bytes);
+    char *to = tt_operand(buffers, step->to);
+    const char *from = tt_operand(buffers, step->from);
+    if (step->kind == TT_RECV_REDUCE)
+        tt_reduce(reducer, to, step->incoming_first ? incoming : from,
+                  step->incoming_first ? from : incoming, step->bytes);
+    else if (step->kind == TT_REDUCE)
+        tt_reduce(reducer, to, from, tt_operand(buffers, step->other), step->bytes);
     else
-        memmove(to, move->kind == TT_RECV ? incoming : from, move->bytes);
+        memmove(to, step->kind == TT_RECV ? incoming : from, step->bytes);
 }
 
-TT_INLINE bool tt_move_recv(const tt_fast_step_t *move, char *const *buffers,
-                            const tt_reducer_t *reducer, uint64_t signature, unsigned spins)
-{
-    const tt_cell_t *cell;
-
-    while (!(cell = tt_cell_arrived(move->neighbour)))
-        if (TT_UNLIKELY(spins-- == 0))
-            return false;
-    if (TT_UNLIKELY(cell->signature != signature || cell->bytes != move->bytes))
-        return false;
-    if (move->bytes)
-        tt_move_store(move, buffers, reducer, tt_cell_data(move->neighbour, cell));
-    tt_cell_consume(move->neighbour);
-    return true;
-}
-
-/* Any move but a far one. `buffers` is indexed by tt_buffer_t. */
-TT_INLINE bool tt_move_make(const tt_fast_step_t *move, char *const *buffers,
-                            const tt_reducer_t *reducer, uint64_t signature, unsigned spins)
-{
-    if (move->kind == TT_SEND)
-        return tt_move_send(move, buffers, signature);
-    if (move->kind <= TT_RECV_REDUCE)
-        return tt_move_recv(move, buffers, reducer, signature, spins);
-    if (move->bytes)
-        tt_move_store(move, buffers, reducer, NULL);
-    return true;
-}
-
-/* Returns how many of the moves it made. */
-TT_INLINE int tt_fast_path_run(const tt_fast_path_t *fast_path, char *const *buffers,
+/* `buffers` is indexed by tt_buffer_t. Returns how many of the steps it made. */
+TT_INLINE int tt_fast_path_run(const tt_fast_path_t *path, char *const *buffers,
                                const tt_reducer_t *reducer, uint64_t call_signature, unsigned spins)
 {
     int made = 0;
 
-    for (; made < fast_path->step_count; made++) {
-        const tt_fast_step_t *move = &fast_path->steps[made];
+    for (; made < path->step_count; made++) {
+        const tt_fast_step_t *step = &path->steps[made];
+        uint64_t signature = tt_transfer_signature(call_signature, step->bytes);
+        tt_peer_t *peer = step->peer;
 
-        if (!tt_move_make(move, buffers, reducer,
-                          tt_transfer_signature(call_signature, move->bytes), spins))
-            break;
+        if (step->kind == TT_SEND) {
+            const char *data = step->bytes ? tt_operand(buffers, step->from) : NULL;
+
+            if (TT_UNLIKELY(!peer->link->fast_send(peer, data, step->bytes, signature)))
+                break;
+            peer->bytes_sent += step->bytes;
+        } else if (step->kind <= TT_RECV_REDUCE) {
+            const char *incoming = peer->link->fast_recv(peer, step->bytes, signature, spins);
+
+            if (TT_UNLIKELY(!incoming))
+                break;
+            tt_fast_store(step, buffers, reducer, incoming);
+            peer->link->fast_release(peer);
+        } else {
+            tt_fast_store(step, buffers, reducer, NULL);
+        }
     }
     return made;
 }

@@ -1,5 +1,6 @@
 /* Setting an engine up, and taking it down. */
 #include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "engine/engine.h"
@@ -13,49 +14,125 @@
 
 static void wake(void *context)
 {
+    tt_engine_t *engine = context;
+
+    tt_progress_notify(&engine->job->progress, &engine->client);
+}
+
+static void idle(void *context)
+{
     const tt_engine_t *engine = context;
 
-    tt_doorbell_ring(&engine->doorbell, engine->doorbell.name);
+    engine->idle(engine->idle_context);
 }
 
-tutti_status_t tt_engine_init(tt_engine_t *engine, const char *name, tt_control_options_t *options)
+tutti_status_t tt_engine_init(tt_engine_t *engine, tt_job_t *job, const char *name,
+                              tt_monitor_options_t *options)
 {
+    engine->job = job;
+    engine->settings = &job->settings;
     TAILQ_INIT(&engine->collectives);
-    TAILQ_INIT(&engine->others);
+    TAILQ_INIT(&engine->polled);
+    TAILQ_INIT(&engine->parked);
     TAILQ_INIT(&engine->ended);
-    pthread_mutex_init(&engine->lock, NULL);
-    pthread_mutex_init(&engine->thread.lock, NULL);
-    tt_cond_init(&engine->woken);
-    tt_cond_init(&engine->thread.kick);
-    engine->log = (tt_log_t){(tt_log_level_t)engine->settings.log, -1, name};
-    *options = (tt_control_options_t){&engine->settings, name, &engine->watch, wake, engine};
-    return tt_doorbell_open(&engine->doorbell);
+    engine->client.poll = tt_engine_poll_for_thread;
+    engine->client.has_work = tt_engine_has_work;
+    pthread_mutex_init(&engine->client.lock, NULL);
+    snprintf(engine->name, sizeof engine->name, "%s", name);
+    *options = (tt_monitor_options_t){engine->name, &engine->watch, wake,
+                                      engine->idle ? idle : NULL, engine};
+    return tt_fork_mark(&engine->fork_mark);
 }
 
-static tutti_status_t gather_out_of_band(void *control, const void *mine, size_t bytes, void *all)
+void tt_engine_set_idle(tt_engine_t *engine, tutti_idle_fn hook, void *context)
 {
-    return tt_control_allgather(control, mine, bytes, all);
+    engine->idle = hook;
+    engine->idle_context = context;
+    tt_monitor_set_idle(engine->monitor, hook ? idle : NULL);
 }
 
-static tutti_status_t set_up(tt_engine_t *engine)
+/* A part's lines begin with the long form of its rank, and the world's with its name and number. */
+static void name_the_log(tt_engine_t *engine)
 {
-    const tt_settings_t *settings = &engine->settings;
-    tt_planner_t *planner = &engine->planner;
-    tt_topology_t *topology = &planner->topology;
-    tt_exchange_t exchange = {gather_out_of_band, engine->control, false};
+    tt_log_level_t level = (tt_log_level_t)engine->settings->log;
 
+    engine->log_name = tt_engine_who(engine, engine->rank);
+    engine->log = tt_monitor_is_world(engine->monitor)
+                      ? (tt_log_t){level, engine->rank, engine->name}
+                      : (tt_log_t){level, -1, engine->log_name.text};
+}
+
+void tt_engine_set_name(tt_engine_t *engine, const char *name)
+{
+    snprintf(engine->name, sizeof engine->name, "%s", name);
+    tt_monitor_set_name(engine->monitor, name);
+    name_the_log(engine);
+}
+
+/* The communicator numbers its hosts from 0, in the order of their lowest ranks in it. */
+static tutti_status_t find_topology(tt_engine_t *engine, tt_topology_t *topology)
+{
+    const int *job_ranks = tt_monitor_job_ranks(engine->monitor);
+    int job_hosts;
+    const int *job_host_of = tt_control_hosts(engine->job->control, &job_hosts);
+    int *numbers = calloc((size_t)job_hosts, sizeof *numbers); /* each plus 1 */
+
+    engine->host_of = calloc((size_t)engine->size, sizeof *engine->host_of);
+    if (!numbers || !engine->host_of) {
+        free(numbers);
+        return tt_no_memory("the table of hosts");
+    }
+    for (int rank = 0; rank < engine->size; rank++) {
+        int *number = &numbers[job_host_of[job_ranks[rank]]];
+
+        if (*number == 0)
+            *number = ++topology->hosts;
+        engine->host_of[rank] = *number - 1;
+    }
+    free(numbers);
     topology->size = engine->size;
-    topology->host_of = tt_control_hosts(engine->control, &topology->hosts);
-    topology->hierarchy = settings->hierarchy;
-    planner->rank = engine->rank;
+    topology->host_of = engine->host_of;
+    topology->hierarchy = engine->settings->hierarchy;
+    return TUTTI_OK;
+}
+
+static tt_who_t who(void *engine, int rank)
+{
+    return tt_engine_who(engine, rank);
+}
+
+static void on_am(void *context, int peer, int layer, const void *data, size_t bytes)
+{
+    tt_engine_t *engine = context;
+
+    engine->on_am(engine, peer, layer, data, bytes);
+}
+
+tutti_status_t tt_engine_open(tt_engine_t *engine, tt_transport_address_t *address)
+{
+    const tt_settings_t *settings = engine->settings;
+    tt_planner_t *planner = &engine->planner;
+
+    planner->rank = engine->rank = tt_monitor_rank(engine->monitor);
+    engine->size = tt_monitor_size(engine->monitor);
+    name_the_log(engine);
     planner->reproducible = settings->reproducible;
     planner->log = &engine->log;
+    TT_TRY(find_topology(engine, &planner->topology));
     if (*settings->trace)
-        TT_TRY(tt_trace_open(settings->trace, &engine->log, &engine->trace));
+        TT_TRY(tt_trace_open(settings->trace, engine->rank, engine->name, &engine->job->log,
+                             &engine->trace));
 
-    tt_transport_params_t params = {engine->rank, engine->size, topology->hosts,  topology->host_of,
-                                    settings,     &engine->log, &engine->doorbell};
-    TT_TRY(tt_transport_create(&params, &exchange, &engine->transport));
+    tt_transport_params_t params = {.rank = engine->rank,
+                                    .size = engine->size,
+                                    .hosts = planner->topology.hosts,
+                                    .job_ranks = tt_monitor_job_ranks(engine->monitor),
+                                    .host_of = engine->host_of,
+                                    .who = who,
+                                    .on_am = on_am,
+                                    .wake = wake,
+                                    .context = engine};
+    TT_TRY(tt_transport_create(engine->job->transport, &params, address, &engine->transport));
 
     const tt_transport_facts_t *facts = tt_transport_facts(engine->transport);
     tt_fabric_t fabric = {facts->mapped, facts->oversubscribed, facts->net_rate};
@@ -64,35 +141,52 @@ static tutti_status_t set_up(tt_engine_t *engine)
         engine->spins = settings->progress_thread ? THREADED_SPINS
                         : facts->networked        ? NETWORK_SPINS
                                                   : SPINS;
-    TT_TRY(tt_selector_create(settings, topology, &fabric, &planner->selector));
-    return settings->progress_thread || facts->networked ? tt_engine_share(engine) : TUTTI_OK;
+    return tt_selector_create(settings, &planner->topology, &fabric, &planner->selector);
 }
 
-tutti_status_t tt_engine_connect(tt_engine_t *engine)
+tutti_status_t tt_engine_connect(tt_engine_t *engine, const tt_transport_address_t *all)
 {
-    engine->rank = engine->log.rank = tt_control_rank(engine->control);
-    engine->size = tt_control_size(engine->control);
+    TT_TRY(tt_transport_connect(engine->transport, all));
+    if (engine->settings->progress_thread || engine->networked)
+        tt_engine_share(engine);
+    return TUTTI_OK;
+}
 
-    tutti_status_t status = set_up(engine);
-    if (status != TUTTI_OK && !tt_engine_has_fault(engine))
-        tt_engine_raise(engine, status);
+tutti_status_t tt_engine_connect_out_of_band(tt_engine_t *engine, tt_monitor_t *parent)
+{
+    tt_transport_address_t mine;
+
+    TT_TRY(tt_engine_open(engine, &mine));
+
+    tt_transport_address_t *all = malloc((size_t)engine->size * sizeof *all);
+    tutti_status_t status =
+        all ? tt_monitor_allgather(engine->monitor, parent, &mine, sizeof mine, all)
+            : tt_no_memory("the table of peers");
+    if (status == TUTTI_OK)
+        status = tt_engine_connect(engine, all);
+    free(all);
     return status;
 }
 
-static bool has_left(void *control, int peer)
+static bool has_left(void *monitor, int peer)
 {
-    return tt_control_has_left(control, peer);
+    return tt_monitor_has_left(monitor, peer);
 }
 
 /* Peers may still need what this rank has sent, unless a fault has ended every call. */
-static void flush(tt_engine_t *engine)
+static bool flush(tt_engine_t *engine)
 {
     double deadline = tt_run_time() + FLUSH_SECONDS;
 
-    while (tt_transport_flush(engine->transport, has_left, engine->control) != TT_DONE &&
-           atomic_load(&engine->watch.failed_from) != 1 && tt_run_time() < deadline)
-        if (!tt_transport_progress(engine->transport, true))
+    while (!engine->abandoned && atomic_load(&engine->watch.failed_from) != 1) {
+        if (tt_transport_flush(engine->transport, has_left, engine->monitor))
+            return true;
+        if (tt_run_time() >= deadline)
+            break;
+        if (!tt_engine_poll(engine, true))
             sched_yield();
+    }
+    return false;
 }
 
 tutti_status_t tt_engine_close(tt_engine_t *engine)
@@ -102,14 +196,13 @@ tutti_status_t tt_engine_close(tt_engine_t *engine)
         tt_set_error("the communicator was destroyed with a collective in flight");
         tt_engine_raise(engine, TUTTI_ERR_ABORTED);
     }
-    if (!engine->abandoned)
-        flush(engine);
+    engine->is_flushed = flush(engine);
+
     bool verified = engine->verified == atomic_load(&engine->watch.journal.started);
     tt_engine_leave(engine);
 
-    /* The progress thread goes on answering the peers' flushes. */
-    tutti_status_t status = tt_control_leave(engine->control, verified);
-    tt_engine_stop_thread(engine);
+    tutti_status_t status = tt_monitor_leave(engine->monitor, verified);
+    tt_progress_remove(&engine->job->progress, &engine->client);
     tt_engine_abandon(engine, TUTTI_ERR_ABORTED);
     if (status == TUTTI_OK || atomic_load(&engine->fault_reported))
         return TUTTI_OK;
@@ -118,19 +211,22 @@ tutti_status_t tt_engine_close(tt_engine_t *engine)
 
 void tt_engine_free(tt_engine_t *engine)
 {
-    tt_engine_stop_thread(engine);
-    tt_transport_destroy(engine->transport);
+    /* A mismatch spares earlier calls, whose data late peers may have yet to read. */
+    uint64_t failed_from = atomic_load(&engine->watch.failed_from);
+    bool flush_job = engine->is_flushed || failed_from > 1;
+
+    tt_progress_remove(&engine->job->progress, &engine->client);
+    tt_transport_destroy(engine->transport, failed_from != 0);
     for (tutti_request_t *request = TAILQ_FIRST(&engine->ended), *next; request; request = next) {
         next = TAILQ_NEXT(request, link);
         free(request);
     }
     tt_executor_free(&engine->executor);
     tt_planner_free(&engine->planner);
-    tt_control_destroy(engine->control);
     tt_trace_close(engine->trace);
-    tt_doorbell_close(&engine->doorbell);
-    pthread_cond_destroy(&engine->thread.kick);
-    pthread_cond_destroy(&engine->woken);
-    pthread_mutex_destroy(&engine->thread.lock);
-    pthread_mutex_destroy(&engine->lock);
+    free(engine->host_of);
+    if (engine->monitor)
+        tt_monitor_release(engine->monitor);
+    pthread_mutex_destroy(&engine->client.lock);
+    tt_job_release(engine->job, flush_job);
 }

@@ -3,15 +3,14 @@ libcore_la_SOURCES += \
 	src/engine/engine.h \
 	src/engine/executor.c src/engine/executor.h \
 	src/engine/fast_path.c src/engine/fast_path.h \
-	src/engine/fast_path_ucp.c \
 	src/engine/faults.c \
 	src/engine/geometry.h \
 	src/engine/life.c \
 	src/engine/plan.c src/engine/plan.h \
 	src/engine/progress.c \
 	src/engine/request.h \
-	src/engine/thread.c \
 	src/engine/trace.c src/engine/trace.h \
-	src/engine/wait.c
+	src/engine/wait.c \
+	src/engine/watchdog.c
 
 dist_doc_DATA += docs/architecture.md

@@ -64,6 +64,17 @@ static uint32_t schedule_index(const tt_plan_t *plan)
     return (uint32_t)((hash + (uint64_t)shape->root) % TT_CACHED_SCHEDULES);
 }
 
+/* Ranks that would run one call in different ways must not take each other's data. */
+static uint64_t fingerprint(const tt_planner_t *planner, const tt_plan_t *plan, tutti_op_t op)
+{
+    uint64_t hash = tt_mix_text(plan->choice.slice, tt_algorithm_name(plan->choice.algorithm));
+    bool in_rank_order =
+        op >= TUTTI_FIRST_USER_OP && !planner->user_ops[op - TUTTI_FIRST_USER_OP].commutative;
+
+    hash = tt_mix(hash, (uint64_t)(plan->shape.ordered | plan->shape.widened << 1));
+    return in_rank_order ? hash | TT_PLAN_IN_RANK_ORDER : hash & ~(uint64_t)TT_PLAN_IN_RANK_ORDER;
+}
+
 static tutti_status_t make(const tt_planner_t *planner, const tt_plan_key_t *key, tt_plan_t *plan)
 {
     tt_call_t call = {.words = {key->what}};
@@ -82,6 +93,7 @@ static tutti_status_t make(const tt_planner_t *planner, const tt_plan_key_t *key
         add_reduction(planner, type, (tutti_op_t)call.op, plan);
     TT_TRY(tt_select(planner->selector, &plan->shape, key->count, plan->unit, &plan->choice));
     plan->schedule_index = schedule_index(plan);
+    plan->fingerprint = fingerprint(planner, plan, (tutti_op_t)call.op);
     tt_log(planner->log, TT_LOG_INFO, "%s of %zu %s: algorithm %s",
            tutti_collective_name(collective), key->count, tutti_type_name(type),
            tt_algorithm_name(plan->choice.algorithm));

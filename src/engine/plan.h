@@ -18,6 +18,7 @@ typedef struct {
         reducer;   /* its unit is that of scratch and transfers, also where nothing reduces */
     uint32_t unit; /* of the caller's buffers */
     uint32_t schedule_index;
+    uint64_t fingerprint; /* what the ranks compare of it; see tt_call_t */
     int divisor;
     tt_widen_fn widen;
     tt_finish_fn finish; /* NULL: finishing reduces an element with itself */
@@ -59,7 +60,7 @@ typedef struct {
     tt_selector_t *selector;
     tt_cached_plan_t prepared[TT_PLANS];
     tt_cached_schedule_t schedules[TT_CACHED_SCHEDULES];
-    int user_op_count;
+    _Atomic int user_op_count; /* arguments are checked against it without the lock */
     tt_user_op_t user_ops[TUTTI_MAX_USER_OPS];
 } tt_planner_t;
 
@@ -75,7 +76,7 @@ tutti_status_t tt_schedule_cache_fill(tt_planner_t *planner, const tt_plan_t *pl
 TT_INLINE tutti_status_t tt_planner_prepare(tt_planner_t *planner, const tt_plan_key_t *key,
                                             tt_cached_plan_t **prepared)
 {
-    uint64_t hash = tt_mix(key->what << 24 ^ key->what >> 40, key->count * 2 + key->in_place);
+    uint64_t hash = tt_mix(tt_mix(0, key->what), key->count * 2 + key->in_place);
     tt_cached_plan_t *entry = &planner->prepared[hash / (UINT64_MAX / TT_PLANS + 1)];
     const tt_plan_key_t *held = &entry->key;
 

@@ -4,31 +4,45 @@
 
 #include <sys/queue.h>
 
+#include "control/monitor.h"
 #include "engine/executor.h"
-
-#define TT_ANY_PEER (-1)
 
 typedef struct tt_engine tt_engine_t;
 
+/* What differs between the requests that are no collectives. */
+typedef struct {
+    /* Whom it waits for now, or TT_NOBODY for any rank. If this is NULL, request->peer says. */
+    int (*awaited_peer)(tutti_request_t *request);
+    /* Completes "in ...", for warnings and timeouts. */
+    void (*describe)(tutti_request_t *request, char *text, size_t capacity);
+    /* May be NULL. Runs as the request ends, whatever its status. */
+    void (*on_end)(tutti_request_t *request);
+} tt_request_kind_t;
+
 struct tutti_request {
-    /* Whoever submits it fills these. */
+    /* Whoever submits it fills these. A request whose `advance` sets that to NULL is parked: the
+     * transport advances it from then on, and it ends when `completion` does. */
     tt_progress_t (*advance)(tt_engine_t *engine, tutti_request_t *request);
-    uint64_t call;      /* a collective's number; 0 for the rest */
-    const void *window; /* that it works on, if any */
-    int peer;           /* whom it waits for, if it is no collective; `advance` may change it */
-    double expires;     /* if not 0, the tt_run_time() of a timeout that is no fault */
+    uint64_t call; /* a collective's number; 0 for the rest */
+    const tt_request_kind_t *kind;
+    int peer;
+    double expires; /* if not 0, the tt_run_time() of a timeout that is no fault */
+    tt_completion_t completion;
 
     TAILQ_ENTRY(tutti_request) link;
     tt_engine_t *engine;
     tutti_status_t status;
     bool done;
-    bool halted;  /* by trouble, until the control plane has named the fault */
-    bool watched; /* someone has asked for its end, so the timeout runs */
-    bool moved;
+    bool is_parked;
+    bool halted;      /* by an error or a timeout, until the control plane has named the fault */
+    bool watched;     /* someone has asked for its end, so the timeout runs */
+    bool is_standing; /* no timeout runs for it */
     bool warned;
-    bool waiter_asleep;
+    bool was_tested;
+    int waiters;
+    double attended_at; /* when a caller last waited for it or tested it */
     double idle_since;
-    double deserted_since; /* when its peer was first seen to have left */
+    double hopeless_since; /* when it was first seen that its peer will not come */
     tutti_callback_fn callback;
     void *callback_context;
 };

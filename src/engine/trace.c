@@ -17,6 +17,7 @@
 struct tt_trace {
     pthread_mutex_t lock;
     const tt_log_t *log;
+    int rank;
     int fd; /* -1 after a failed write */
     uint32_t known_tracks[KNOWN_TRACKS];
     size_t used;
@@ -75,26 +76,28 @@ static int create_file(const char *prefix, int rank, char path[static PATH_MAX])
     }
 }
 
-tutti_status_t tt_trace_open(const char *prefix, const tt_log_t *log, tt_trace_t **result)
+tutti_status_t tt_trace_open(const char *prefix, int rank, const char *name, const tt_log_t *log,
+                             tt_trace_t **result)
 {
     tt_trace_t *trace = calloc(1, sizeof *trace);
-    char name[2 * NAME_BYTES];
+    char escaped[2 * NAME_BYTES];
     char path[PATH_MAX];
 
     if (!trace)
         return tt_no_memory("the trace");
-    trace->fd = create_file(prefix, log->rank, path);
+    trace->fd = create_file(prefix, rank, path);
     if (trace->fd < 0) {
         tt_set_system_error("TUTTI_TRACE: cannot create %s", path);
         free(trace);
         return TUTTI_ERR_SYSTEM;
     }
     trace->log = log;
+    trace->rank = rank;
     pthread_mutex_init(&trace->lock, NULL);
     append(trace,
            "{\"traceEvents\":[\n"
            "{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":%d,\"args\":{\"name\":\"rank %d %s\"}}",
-           log->rank + 1, log->rank, escape(log->name, name));
+           rank + 1, rank, escape(name, escaped));
     *result = trace;
     return TUTTI_OK;
 }
@@ -117,7 +120,7 @@ void tt_trace_span(tt_trace_t *trace, const char *track, const char *name, const
     uint32_t row = (uint32_t)(tt_mix_text(0, track) >> 34) + 1;
     long long start = (long long)(begin * 1e9);
     long long length = (long long)(end * 1e9) - start;
-    int process = trace->log->rank + 1;
+    int process = trace->rank + 1;
     char text[2 * NAME_BYTES];
 
     pthread_mutex_lock(&trace->lock);

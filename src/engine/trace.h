@@ -8,7 +8,8 @@
 typedef struct tt_trace tt_trace_t;
 
 /* Creates PREFIX.RANK.json or, so as to overwrite nothing, PREFIX.RANK.2.json and so on. */
-tutti_status_t tt_trace_open(const char *prefix, const tt_log_t *log, tt_trace_t **result);
+tutti_status_t tt_trace_open(const char *prefix, int rank, const char *name, const tt_log_t *log,
+                             tt_trace_t **result);
 /* NULL is allowed. */
 void tt_trace_close(tt_trace_t *trace);
 

@@ -1,40 +1,45 @@
-/* A wait spins, then yields, then sleeps. Of several threads, one sleeps on the doorbell and UCX's
- * descriptor, and the others follow it on a condition variable. */
+/* A wait spins, then yields, then sleeps. */
 #include <math.h>
-#include <poll.h>
 #include <sched.h>
 
 #include "engine/engine.h"
 
-#define CALLER_YIELDS_FOR 2e-3
-/* The progress thread shares a core with the program, which has better uses for it. */
-#define THREAD_YIELDS_FOR 50e-6
+#define YIELDS_FOR 2e-3
+
 /* A yield this long gave a whole time slice to someone who is busy. A sleeper would have been woken
- * sooner, so waits go straight to sleep for several times as long. Not on a oversubscribed host,
- * where the busy ones are the peers. */
+ * sooner, so waits go straight to sleep for several times as long. That does not hold on an
+ * oversubscribed host, where the busy ones are the peers. */
 #define COSTLY_YIELD 1e-3
 #define LONGEST_NO_YIELDS 50e-3
+
 /* How long a test goes on while things keep moving. */
 #define CATCH_UP_FOR 500e-6
-/* Sleeps double, from a first one that is short because its ring can be missed. */
-#define FIRST_BACKOFF 200e-6
-#define LONGEST_BACKOFF 20e-3
+
+typedef struct {
+    tutti_request_t *const *requests;
+    size_t count;
+    double until;
+    uint64_t ended_count; /* of the engine, when the requests were last looked at */
+    /* How long it has been without progress. */
+    unsigned polls;
+    double idle_since;
+    double backoff;
+} wait_t;
 
 void tt_engine_lock(tt_engine_t *engine)
 {
-    if (TT_LIKELY(pthread_mutex_trylock(&engine->lock) == 0))
-        return;
-    atomic_fetch_add(&engine->contenders, 1);
-    pthread_mutex_lock(&engine->lock);
-    atomic_fetch_sub(&engine->contenders, 1);
-}
+    tt_client_t *client = &engine->client;
 
-void tt_engine_wake(tt_engine_t *engine)
-{
-    if (engine->sleeper)
-        tt_doorbell_ring(&engine->doorbell, engine->doorbell.name);
-    if (engine->followers)
-        pthread_cond_broadcast(&engine->woken);
+    if (TT_LIKELY(pthread_mutex_trylock(&client->lock) == 0))
+        return;
+    /* In a forked child, its holder may be a thread that does not exist there. */
+    if (tt_is_inherited(engine->fork_mark)) {
+        client->is_shared = false;
+        return;
+    }
+    atomic_fetch_add(&client->contenders, 1);
+    pthread_mutex_lock(&client->lock);
+    atomic_fetch_sub(&client->contenders, 1);
 }
 
 static void yield(tt_engine_t *engine)
@@ -44,149 +49,128 @@ static void yield(tt_engine_t *engine)
     tt_engine_enter(engine);
 }
 
-static void follow(tt_engine_t *engine, const tt_idleness_t *idleness, double until)
+TT_INLINE bool is_over(const tt_engine_t *engine, wait_t *wait)
 {
-    /* The sleeper may have gone to sleep before this thread's work began. */
-    if (idleness->backoff == FIRST_BACKOFF)
-        tt_doorbell_ring(&engine->doorbell, engine->doorbell.name);
-    engine->followers++;
-    tt_cond_wait_until(&engine->woken, &engine->lock, until);
-    engine->followers--;
+    if (wait->ended_count == engine->ended_count)
+        return false;
+    for (size_t i = 0; i < wait->count; i++)
+        if (wait->requests[i] && wait->requests[i]->done)
+            return true;
+    wait->ended_count = engine->ended_count;
+    return false;
 }
 
-/* Returns whether something other than the clock ended the sleep. */
-static bool sleep_on_descriptors(tt_engine_t *engine, double seconds)
+TT_INLINE void note_progress(wait_t *wait)
 {
-    struct pollfd fds[] = {{engine->doorbell.fd, POLLIN, 0}, {-1, POLLIN, 0}};
+    wait->polls = 0;
+    wait->idle_since = wait->backoff = 0;
+}
 
-    if (!engine->abandoned && !tt_transport_arm(engine->transport, &fds[1].fd)) {
-        fds[1].fd = -1;
-        seconds = fmin(seconds, FIRST_BACKOFF);
+static void sleep_once(tt_engine_t *engine, wait_t *wait, double now)
+{
+    tt_progress_thread_t *progress = &engine->job->progress;
+
+    engine->client.sleepers++;
+    progress->sleeping_callers++;
+
+    uint64_t ticket = tt_sleep_prepare(&progress->sleep, true);
+    tt_transport_expect_ring(engine->transport);
+    if (tt_engine_poll(engine, true) || is_over(engine, wait)) {
+        note_progress(wait);
+    } else {
+        wait->backoff = fmin(fmax(2 * wait->backoff, TT_FIRST_BACKOFF),
+                             engine->idle ? TT_FIRST_BACKOFF : TT_LONGEST_BACKOFF);
+        tt_engine_leave(engine);
+        if (tt_sleep(&progress->sleep, ticket, true, fmin(wait->until - now, wait->backoff)))
+            wait->backoff = 0;
+        tt_engine_enter(engine);
     }
-    struct timespec timeout = tt_timespec(seconds);
-    engine->sleeper = true;
+    progress->sleeping_callers--;
+    engine->client.sleepers--;
+}
+
+static void call_idle_hook(tt_engine_t *engine)
+{
+    tutti_idle_fn idle = engine->idle;
+    void *context = engine->idle_context;
+
     tt_engine_leave(engine);
-    int ready = ppoll(fds, TT_COUNT(fds), &timeout, NULL);
+    idle(context);
     tt_engine_enter(engine);
-    engine->sleeper = false;
-    if (fds[0].revents)
-        tt_doorbell_drain(&engine->doorbell);
-    return ready > 0;
 }
 
-static bool has_work(const tt_engine_t *engine)
+static __attribute__((noinline)) void rest(tt_engine_t *engine, wait_t *wait)
 {
-    return !TAILQ_EMPTY(&engine->collectives) || !TAILQ_EMPTY(&engine->others);
-}
+    if (engine->idle)
+        call_idle_hook(engine);
 
-static void take_backoff(tt_engine_t *engine, tutti_request_t *request, tt_idleness_t *idleness,
-                         double now, double until)
-{
-    if (has_work(engine))
-        tt_transport_expect_ring(engine->transport);
-    if (tt_engine_poll(engine, true) || (request && request->done)) {
-        *idleness = (tt_idleness_t){0};
+    double now = tt_now();
+    if (wait->idle_since == 0)
+        wait->idle_since = now;
+    tt_engine_check(engine, now);
+    if (now >= wait->until || is_over(engine, wait))
+        return;
+    if (now < engine->yields_resume || now - wait->idle_since >= YIELDS_FOR) {
+        sleep_once(engine, wait, now);
         return;
     }
-    idleness->backoff = fmin(fmax(2 * idleness->backoff, FIRST_BACKOFF), LONGEST_BACKOFF);
-    if (has_work(engine))
-        until = fmin(until, now + idleness->backoff);
-    if (request)
-        request->waiter_asleep = true;
-    if (engine->sleeper)
-        follow(engine, idleness, until);
-    else if (sleep_on_descriptors(engine, until - now))
-        idleness->backoff = 0;
-    if (request)
-        request->waiter_asleep = false;
-}
-
-static __attribute__((noinline)) bool rest(tt_engine_t *engine, tutti_request_t *request,
-                                           tt_idleness_t *idleness, double until)
-{
-    double now = tt_now();
-
-    if (idleness->since == 0)
-        idleness->since = now;
-    tt_engine_check(engine, now);
-    if (now >= until || (request && request->done))
-        return now < until;
-    if (now < engine->yields_resume ||
-        now - idleness->since >= (request ? CALLER_YIELDS_FOR : THREAD_YIELDS_FOR)) {
-        take_backoff(engine, request, idleness, now, until);
-        return true;
-    }
     yield(engine);
+
     double lost = tt_now() - now;
     if (lost > COSTLY_YIELD && engine->spins > 0)
         engine->yields_resume = now + fmin(10 * lost, LONGEST_NO_YIELDS);
-    return true;
 }
 
-/* `request` is NULL on the progress thread. Returns false once it is past `until`. */
-TT_INLINE bool turn(tt_engine_t *engine, tutti_request_t *request, tt_idleness_t *idleness,
+/* Only the thread that has entered writes the counts. */
+TT_INLINE void count_waiter(tt_engine_t *engine, const wait_t *wait, int change)
+{
+    _Atomic int *waiters = &engine->client.waiters;
+
+    atomic_store_explicit(waiters, atomic_load_explicit(waiters, memory_order_relaxed) + change,
+                          memory_order_relaxed);
+    for (size_t i = 0; i < wait->count; i++) {
+        if (wait->requests[i]) {
+            wait->requests[i]->waiters += change;
+            wait->requests[i]->watched = wait->requests[i]->was_tested = true;
+        }
+    }
+}
+
+void tt_engine_wait(tt_engine_t *engine, tutti_request_t *const *requests, size_t count,
                     double until)
 {
-    bool spinning = idleness->polls < engine->spins;
+    wait_t wait = {requests, count, until, .ended_count = engine->ended_count - 1};
 
-    if (tt_engine_poll(engine, !request || (!spinning && engine->shared)))
-        *idleness = (tt_idleness_t){0};
-    else if (!spinning)
-        return rest(engine, request, idleness, until);
-    else
-        idleness->polls++;
-    if (TT_UNLIKELY(atomic_load_explicit(&engine->contenders, memory_order_relaxed)))
-        yield(engine);
-    return until == INFINITY || tt_now() < until;
-}
+    count_waiter(engine, &wait, 1);
+    while (!is_over(engine, &wait)) {
+        bool spinning = wait.polls < engine->spins;
 
-void tt_engine_turn(tt_engine_t *engine, tt_idleness_t *idleness)
-{
-    turn(engine, NULL, idleness, INFINITY);
+        if (tt_engine_poll(engine, !spinning && tt_engine_is_shared(engine)))
+            note_progress(&wait);
+        else if (spinning)
+            wait.polls++;
+        else
+            rest(engine, &wait);
+        if (TT_UNLIKELY(atomic_load_explicit(&engine->client.contenders, memory_order_relaxed)))
+            yield(engine);
+        if (until != INFINITY && tt_now() >= until)
+            break;
+    }
+    count_waiter(engine, &wait, -1);
+    tt_engine_hand_over(engine);
 }
 
 void tt_engine_catch_up(tt_engine_t *engine, tutti_request_t *request)
 {
-    double until = tt_now() + CATCH_UP_FOR;
+    double now = tt_now();
     bool moved = tt_engine_poll(engine, true);
 
     if (request)
-        request->watched = true;
+        request->watched = request->was_tested = true;
     if (!moved && engine->spins == 0)
         yield(engine);
-    while (moved && !(request && request->done) && tt_now() < until)
+    while (moved && !(request && request->done) && tt_now() < now + CATCH_UP_FOR)
         moved = tt_engine_poll(engine, true);
-    tt_engine_check(engine, until - CATCH_UP_FOR);
-    /* A progress thread that was asked for goes on; otherwise it looks how often this is called. */
-    engine->thread.relieved |= !engine->settings.progress_thread;
-}
-
-/* Only the thread that has entered writes the count. */
-TT_INLINE void count_waiter(tt_engine_t *engine, int change)
-{
-    int waiters = atomic_load_explicit(&engine->waiters, memory_order_relaxed);
-
-    atomic_store_explicit(&engine->waiters, waiters + change, memory_order_relaxed);
-}
-
-void tt_engine_stop_polling(tt_engine_t *engine)
-{
-    engine->thread.relieved = true;
-    if (engine->followers && !engine->sleeper)
-        pthread_cond_broadcast(&engine->woken);
-    else if (has_work(engine) && !atomic_load_explicit(&engine->waiters, memory_order_relaxed))
-        tt_engine_hand_over(engine);
-}
-
-void tt_engine_wait(tt_engine_t *engine, tutti_request_t *request, double until)
-{
-    tt_idleness_t idleness = {0};
-
-    request->watched = true;
-    count_waiter(engine, 1);
-    while (!request->done && turn(engine, request, &idleness, until))
-        continue;
-    count_waiter(engine, -1);
-    if (engine->shared)
-        tt_engine_stop_polling(engine);
+    tt_engine_check(engine, now);
+    tt_engine_hand_over(engine);
 }

@@ -3,13 +3,14 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "util/error.h"
+#include "util/text.h"
 
 void tt_log(const tt_log_t *log, tt_log_level_t level, const char *format, ...)
 {
     static const char *const levels[] = {"error", "warning", "info", "debug"};
     bool named = log->name && *log->name;
     char text[TT_ERROR_BYTES];
+    char name[TT_NAME_BYTES];
     char rank[24] = "";
     va_list values;
 
@@ -20,6 +21,6 @@ void tt_log(const tt_log_t *log, tt_log_level_t level, const char *format, ...)
     va_end(values);
     if (log->rank >= 0)
         snprintf(rank, sizeof rank, "[%d]", log->rank);
-    fprintf(stderr, "tutti%s%s%s %s: %s\n", named ? ":" : "", named ? log->name : "", rank,
-            levels[level], text);
+    tt_copy_printable(name, sizeof name, named ? log->name : "");
+    fprintf(stderr, "tutti%s%s%s %s: %s\n", named ? ":" : "", name, rank, levels[level], text);
 }

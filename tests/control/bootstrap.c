@@ -188,7 +188,7 @@ static void ranks_bootstrap_by_id(void)
 
 static int allgather_through(const void *mine, void *all, size_t bytes, void *member)
 {
-    return (int)tt_control_allgather(((member_t *)member)->control, mine, bytes, all);
+    return (int)tt_monitor_allgather(((member_t *)member)->monitor, NULL, mine, bytes, all);
 }
 
 static void bootstrap_by_allgather(const tutti_comm_params_t *params, void *unused)
@@ -223,7 +223,8 @@ static void bootstrap_across_hosts(const tutti_comm_params_t *params, void *unus
         CHECK(hosts[rank] == rank / 3);
     CHECK(strcmp(tt_control_host_name(member->control, 7), "host2") == 0);
 
-    member_t *part = split(member, member->rank % 2, 0);
+    static const int halves[2][6] = {{0, 2, 4, 6, 8, 10}, {1, 3, 5, 7, 9}};
+    member_t *part = derive(member, halves[member->rank % 2], 6 - member->rank % 2);
     check_allgather(part, 70000);
     leave(part);
     leave(member);
@@ -274,32 +275,31 @@ static void a_stale_file_or_a_directory_will_do(void)
     CU_ASSERT_EQUAL(rmdir(path), 0);
 }
 
-static void split_twice(const tutti_comm_params_t *params, void *unused)
+static void derive_twice(const tutti_comm_params_t *params, void *unused)
 {
+    static const int halves[2][3] = {{4, 2, 0}, {5, 3, 1}};
     member_t *whole = join(params);
     int rank = whole->rank;
-    member_t *part = split(whole, rank == 6 ? TUTTI_NO_COLOR : rank % 2, -rank);
+    member_t *part = rank == 6 ? NULL : derive(whole, halves[rank % 2], 3);
 
     (void)unused;
     leave(whole);
-    if (rank == 6) {
-        CHECK(!part->control);
-        free_member(part);
+    if (!part)
         return;
-    }
     CHECK(part->size == 3 && part->rank == 2 - rank / 2);
     check_allgather(part, 9);
 
-    member_t *smaller = split(part, part->rank == 0, 7);
-    CHECK(smaller->size == (part->rank == 0 ? 1 : 2) && smaller->rank == part->rank / 2);
+    member_t *smaller =
+        part->rank == 0 ? derive(part, (int[]){0}, 1) : derive(part, (int[]){1, 2}, 2);
+    CHECK(smaller->rank == part->rank / 2);
     check_allgather(smaller, 9);
     leave(smaller);
     leave(part);
 }
 
-static void a_split_orders_by_key_and_outlives_its_parent(void)
+static void a_part_has_its_own_order_and_outlives_its_parent(void)
 {
-    run_ranks((job_t){.size = 7}, split_twice);
+    run_ranks((job_t){.size = 7}, derive_twice);
 }
 
 TEST_MAIN(TEST(any_number_of_ranks_bootstrap_at_a_path), TEST(an_allgather_may_exceed_a_frame),
@@ -307,4 +307,4 @@ TEST_MAIN(TEST(any_number_of_ranks_bootstrap_at_a_path), TEST(an_allgather_may_e
           TEST(a_name_may_resolve_to_ipv4_and_ipv6), TEST(one_address_serves_many_bootstraps),
           TEST(ranks_bootstrap_by_id), TEST(ranks_bootstrap_by_their_own_allgather),
           TEST(hosts_bootstrap_over_tcp), TEST(a_stale_file_or_a_directory_will_do),
-          TEST(a_split_orders_by_key_and_outlives_its_parent))
+          TEST(a_part_has_its_own_order_and_outlives_its_parent))

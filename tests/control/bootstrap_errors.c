@@ -76,8 +76,8 @@ static void decline(const tutti_comm_params_t *params, void *decliner)
     }
 
     member_t *member = new_member(params);
-    tt_control_decline(params, &(tt_control_options_t){.settings = &member->settings, .name = ""},
-                       tt_fail(TUTTI_ERR_INVALID, "the moon is full"));
+    tt_set_error("the moon is full");
+    tt_control_decline(params, &member->settings);
     CHECK(strcmp(tutti_last_error(), "the moon is full") == 0);
     free_member(member);
 }

@@ -41,7 +41,7 @@ static void halves_differ(const tutti_comm_params_t *params, void *unused)
     (void)unused;
     allreduce(member, (size_t)member->rank % 2, TUTTI_SUM);
     if (member->rank == 0)
-        tt_control_suspect(member->control, TUTTI_ERR_MISMATCH, 1, 1, "a vague complaint");
+        tt_monitor_suspect(member->monitor, TUTTI_ERR_MISMATCH, 1, "a vague complaint");
     CHECK_ERROR(await_fault(member), TUTTI_ERR_MISMATCH,
                 "rank 0 and rank 2 called allreduce(count=0,");
     check_words("rank 1 and rank 3 called allreduce(count=1,");
@@ -59,13 +59,13 @@ static void one_is_refused(const tutti_comm_params_t *params, void *unused)
 
     (void)unused;
     if (member->rank == 1) {
-        tt_control_note_refusal(member->control, 1, "recv is NULL");
+        tt_monitor_note_refusal(member->monitor, 1, "recv is NULL");
         tt_journal_append(&member->watch.journal, &(tt_call_t){.kind = TT_CALL_REFUSED},
                           &(uint64_t){0});
     } else {
         repeat(member, 1);
     }
-    CHECK_ERROR(tt_control_leave(member->control, false), TUTTI_ERR_MISMATCH,
+    CHECK_ERROR(try_leave(member, false), TUTTI_ERR_MISMATCH,
                 "rank 1 had the call refused (recv is NULL)");
     free_member(member);
 }
@@ -83,7 +83,7 @@ static void one_makes_a_call_more(const tutti_comm_params_t *params, void *calle
     ++*(atomic_int *)called;
     await_count(called, member->size);
 
-    tutti_status_t status = tt_control_leave(member->control, false);
+    tutti_status_t status = try_leave(member, false);
     if (member->rank == 0)
         CHECK_ERROR(status, TUTTI_ERR_PEER_FAILED, "after 1 collective calls");
     free_member(member);
@@ -105,7 +105,7 @@ static void all_agree(const tutti_comm_params_t *params, void *unused)
         repeat(member, 700);
         sleep_seconds(0.002 * member->rank);
     }
-    CHECK_OK(tt_control_leave(member->control, false));
+    CHECK_OK(try_leave(member, false));
     free_member(member);
 }
 
@@ -121,7 +121,7 @@ static void leaver_was_odd(const tutti_comm_params_t *params, void *gone)
     if (member->rank == 0) {
         allreduce(member, 9, TUTTI_SUM);
         repeat(member, 3);
-        CHECK_OK(tt_control_leave(member->control, false));
+        CHECK_OK(try_leave(member, false));
         free_member(member);
         ++*(atomic_int *)gone;
         return;
@@ -160,7 +160,7 @@ static void complain(const tutti_comm_params_t *params, void *unused)
 
     (void)unused;
     if (member->rank == 0)
-        tt_control_suspect(member->control, TUTTI_ERR_PEER_FAILED, 1, 0, "no link to rank 1");
+        tt_monitor_suspect(member->monitor, TUTTI_ERR_PEER_FAILED, 0, "no link to rank 1");
     CHECK_ERROR(await_fault(member), TUTTI_ERR_PEER_FAILED, "no link to rank 1");
     leave_failed(member);
 }
@@ -180,10 +180,10 @@ static void one_is_late(const tutti_comm_params_t *params, void *ready)
     ++*(atomic_int *)ready;
     await_count(ready, member->size);
     if (member->rank == 0) {
-        tt_control_stalled(member->control, 2, -1, 60, false);
+        tt_monitor_stalled(member->monitor, &(tt_wait_t){.call = 2}, 60, false);
         sleep_seconds(0.6);
-        CHECK_OK(tt_control_fault(member->control));
-        tt_control_stalled(member->control, 2, -1, 90, true);
+        CHECK_OK(tt_monitor_fault(member->monitor));
+        tt_monitor_stalled(member->monitor, &(tt_wait_t){.call = 2}, 90, true);
     }
     CHECK_ERROR(await_fault(member), TUTTI_ERR_TIMEOUT, "waiting for rank 5 on host");
     check_words("last completed call 1, allreduce(count=7, float32, min)");
@@ -215,7 +215,7 @@ static void one_skips_an_allgather(const tutti_comm_params_t *params, void *unus
     (void)unused;
     if (member->rank == 3)
         await_fault(member);
-    CHECK_ERROR(tt_control_allgather(member->control, "x", 1, all), TUTTI_ERR_TIMEOUT,
+    CHECK_ERROR(tt_monitor_allgather(member->monitor, NULL, "x", 1, all), TUTTI_ERR_TIMEOUT,
                 "waiting for rank 3 on host");
     leave_failed(member);
 }

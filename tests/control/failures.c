@@ -34,7 +34,7 @@ static void check_blame(member_t *member, int rank, const char *words)
     CHECK_ERROR(await_fault(member), TUTTI_ERR_PEER_FAILED, name);
     check_words(tt_control_host_name(member->control, rank));
     check_words(words);
-    CHECK(tt_control_failed_ranks(member->control, failed, 4) == 1 && failed[0] == rank);
+    CHECK(tt_monitor_failed_ranks(member->monitor, failed, 4) == 1 && failed[0] == rank);
 }
 
 /* Until the test ends, a forked child would hold every socket that it inherited. */
@@ -71,34 +71,13 @@ static void a_death_is_named_everywhere_despite_a_forked_child(void)
             5, one_dies);
 }
 
-static void child_destroys(const tutti_comm_params_t *params, void *unused)
-{
-    member_t *member = join(params);
-    pid_t child = fork();
-    int status;
-
-    (void)unused;
-    if (child == 0) {
-        leave(member);
-        _exit(0);
-    }
-    CHECK(waitpid(child, &status, 0) == child && status == 0);
-    check_allgather(member, 8);
-    leave(member);
-}
-
-static void a_forked_child_cannot_harm_its_parent(void)
-{
-    run_ranks((job_t){.size = 3}, child_destroys);
-}
-
 static void one_aborts(const tutti_comm_params_t *params, void *unused)
 {
     member_t *member = join(params);
 
     (void)unused;
     if (member->rank == 3) {
-        tt_control_raise(member->control, TUTTI_ERR_ABORTED, "rank 3 aborted");
+        tt_monitor_raise(member->monitor, TUTTI_ERR_ABORTED, "rank 3 aborted");
         CHECK(member->watch.failed_from == 1);
     }
     CHECK_ERROR(await_fault(member), TUTTI_ERR_ABORTED, "rank 3 aborted");
@@ -126,13 +105,13 @@ static void most_leave(const tutti_comm_params_t *params, void *argument)
         return;
     }
     for (int rank = 1; rank < member->size; rank++)
-        while (rank != 11 && !tt_control_has_left(member->control, rank))
+        while (rank != 11 && !tt_monitor_has_left(member->monitor, rank))
             sleep_seconds(0.002);
-    CHECK_OK(tt_control_fault(member->control));
+    CHECK_OK(tt_monitor_fault(member->monitor));
     plot->step++;
     await_count(&plot->step, 2);
     if (member->rank == 11)
-        tt_control_raise(member->control, TUTTI_ERR_ABORTED, "rank 11 is still here");
+        tt_monitor_raise(member->monitor, TUTTI_ERR_ABORTED, "rank 11 is still here");
     CHECK_ERROR(await_fault(member), TUTTI_ERR_ABORTED, "rank 11");
     plot->step++;
     await_count(&plot->step, 4);
@@ -179,8 +158,7 @@ static void one_stops(const tutti_comm_params_t *params, void *argument)
         member_t *next = new_member(NULL);
 
         raise(SIGSTOP);
-        CHECK_ERROR(tt_control_shrink(member->control, &next->options, &next->control),
-                    TUTTI_ERR_PEER_FAILED, "rank 1 was expelled");
+        CHECK_ERROR(try_shrink(member, next), TUTTI_ERR_PEER_FAILED, "rank 1 was expelled");
         check_blame(member, 1, "silent");
         free_member(next);
         leave_failed(member);
@@ -249,7 +227,7 @@ static uint64_t shrink_until_sound(member_t **member, int old_rank)
 
         leave_failed(*member);
         *member = next;
-    } while (tt_control_allgather((*member)->control, &old_rank, sizeof old_rank, old_ranks));
+    } while (tt_monitor_allgather((*member)->monitor, NULL, &old_rank, sizeof old_rank, old_ranks));
     CHECK(old_ranks[(*member)->rank] == old_rank);
     for (int rank = 0; rank < (*member)->size; rank++) {
         CHECK(rank == 0 || old_ranks[rank - 1] < old_ranks[rank]);
@@ -257,23 +235,6 @@ static uint64_t shrink_until_sound(member_t **member, int old_rank)
     }
     return set;
 }
-
-static bool stops_before_founding;
-
-// NOLINTBEGIN(bugprone-reserved-identifier)
-tutti_status_t __real_tt_control_connect(tt_control_t *control, uint64_t root_netns);
-tutti_status_t __wrap_tt_control_connect(tt_control_t *control, uint64_t root_netns);
-
-tutti_status_t __wrap_tt_control_connect(tt_control_t *control, uint64_t root_netns)
-{
-    if (stops_before_founding) {
-        stops_before_founding = false;
-        sleep_seconds(0.1); /* the control thread passes this rank's acceptance on */
-        raise(SIGSTOP);
-    }
-    return __real_tt_control_connect(control, root_netns);
-}
-// NOLINTEND(bugprone-reserved-identifier)
 
 static void one_stops_in_a_shrink(const tutti_comm_params_t *params, void *argument)
 {
@@ -284,12 +245,13 @@ static void one_stops_in_a_shrink(const tutti_comm_params_t *params, void *argum
     plot->step++;
     await_count(&plot->step, member->size);
     if (member->rank == 2) {
-        member_t *next = new_member(NULL);
+        member_t *next = shrink(member);
+        member_t *last = new_member(NULL);
 
-        stops_before_founding = true;
-        CHECK_ERROR(tt_control_shrink(member->control, &next->options, &next->control),
-                    TUTTI_ERR_PEER_FAILED, "rank 2 was expelled");
-        free_member(next);
+        raise(SIGSTOP);
+        CHECK_ERROR(try_shrink(next, last), TUTTI_ERR_PEER_FAILED, "was expelled");
+        free_member(last);
+        leave_failed(next);
         leave_failed(member);
         return;
     }
@@ -396,8 +358,7 @@ static void some_will_not_shrink(const tutti_comm_params_t *params, void *unused
     member_t *alone = shrink(member);
     member_t *again = new_member(NULL);
     CHECK(alone->size == 1 && alone->rank == 0);
-    CHECK_ERROR(tt_control_shrink(member->control, &again->options, &again->control),
-                TUTTI_ERR_INVALID, "only once");
+    CHECK_ERROR(try_shrink(member, again), TUTTI_ERR_INVALID, "only once");
     CHECK(shrink_until_sound(&alone, 1) == 2);
     free_member(again);
     leave(alone);
@@ -411,20 +372,19 @@ static void ranks_that_leave_are_no_survivors(void)
 
 static void one_is_slow_to_shrink(const tutti_comm_params_t *params, void *unused)
 {
-    member_t *member = join(params);
-
     (void)unused;
+    setenv("TUTTI_TIMEOUT", params->rank == 0 ? "2" : "60", 1);
+
+    member_t *member = join(params);
     if (params->rank == 0) {
         member_t *next = new_member(NULL);
 
-        member->settings.timeout = 0.05;
-        CHECK_ERROR(tt_control_shrink(member->control, &next->options, &next->control),
-                    TUTTI_ERR_TIMEOUT, "rank 2 to shrink");
+        CHECK_ERROR(try_shrink(member, next), TUTTI_ERR_TIMEOUT, "rank 2 to shrink");
         free_member(next);
         leave_failed(member);
         return;
     }
-    while (params->rank == 2 && !tt_control_has_left(member->control, 0))
+    while (params->rank == 2 && !tt_monitor_has_left(member->monitor, 0))
         sleep_seconds(0.002);
     CHECK(shrink_until_sound(&member, params->rank) == 6);
     leave(member);
@@ -437,7 +397,7 @@ static void a_rank_that_tires_of_shrinking_lets_the_others_go_on(void)
 
 TEST_MAIN(TEST(a_rank_that_tires_of_shrinking_lets_the_others_go_on),
           TEST(a_death_is_named_everywhere_despite_a_forked_child),
-          TEST(a_forked_child_cannot_harm_its_parent), TEST(the_first_fault_reaches_everyone),
+          TEST(the_first_fault_reaches_everyone),
           TEST(leaving_is_no_fault_and_the_rest_stay_connected),
           TEST(leaving_early_fails_only_later_calls),
           TEST(a_stopped_rank_is_expelled_and_blames_nobody), TEST(a_suspended_job_resumes),

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "control/join.h"
+#include "control/monitor_state.h"
 
 #define RANKS 11
 
@@ -29,14 +30,13 @@ static void handle(tt_control_t *control, const tt_control_message_t *message)
     tt_text_t text = {0};
 
     if (!config.length)
-        tt_config_describe(&control->options, RANKS, &config);
+        tt_config_describe(&control->settings, "", RANKS, &config);
     if (message->type == TT_JOIN_REQUEST)
         tt_configs_differ(&config, message, &text);
     tt_dispatch(control, &sender, message);
-    control->clock += 0.3;
-    tt_poll_comparison(control);
-    tt_poll_shrink(control);
-    tt_poll_update(control);
+    control->now += 0.3;
+    tt_poll_membership(control);
+    tt_monitors_poll(control, true);
 }
 
 /* Each message is a type, a length in two bytes, and a body that is padded with zeros. */
@@ -51,10 +51,10 @@ static void feed_messages(const uint8_t *data, size_t bytes)
     watch.failed_from = 0;
     while (watch.journal.started < 5)
         tt_journal_append(&watch.journal, &(tt_call_t){.count = 1}, &(uint64_t){0});
-    if (tt_control_new(&(tt_control_options_t){&settings, "", &watch, NULL, NULL}, 1, RANKS,
+    if (tt_control_new(&settings, &(tt_monitor_options_t){.name = "", .watch = &watch}, 1, RANKS,
                        &control) != TUTTI_OK)
         return;
-    control->parent = 0;
+    control->tree.parent = 0;
     while (bytes >= 4) {
         tt_frame_t frame = {data[0], NULL, (size_t)(data[1] | data[2] << 8) % sizeof body};
         size_t given = tt_min(tt_min(data[3], frame.bytes), bytes - 4);
@@ -68,7 +68,7 @@ static void feed_messages(const uint8_t *data, size_t bytes)
         data += 4 + given;
         bytes -= 4 + given;
     }
-    tt_begin_stall(control, 3, 0, 0, 1, true);
+    tt_begin_stall(control->monitors.world, &(tt_wait_t){.call = 3}, 0, 1, true);
     tt_control_destroy(control);
 }
 

@@ -18,7 +18,6 @@ tests_control_resources_LDADD = $(control_ldadd)
 tests_control_launchers_LDADD = $(control_ldadd)
 tests_control_nesting_SOURCES = tests/control/nesting.c tests/tools/shell.c tests/tools/shell.h
 tests_control_networks_LDADD = $(control_ldadd)
-tests_control_failures_LDFLAGS = -Wl,--wrap=tt_control_connect
 tests_control_resources_LDFLAGS = $(scarcity_ldflags)
 
 # libFuzzer needs clang, whatever compiler builds the rest.

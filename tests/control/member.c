@@ -20,37 +20,47 @@ member_t *new_member(const tutti_comm_params_t *params)
 {
     member_t *member = calloc(1, sizeof *member);
 
-    CHECK(member);
+    CHECK(member && (member->holders = malloc(sizeof *member->holders)));
+    *member->holders = 1;
     CHECK_OK(tt_settings_load(params ? params->settings : NULL, &member->settings));
-    member->options = (tt_control_options_t){.settings = &member->settings,
-                                             .name = params && params->name ? params->name : "",
+    member->options = (tt_monitor_options_t){.name = params && params->name ? params->name : "",
                                              .watch = &member->watch,
                                              .wake = count_wake,
-                                             .wake_context = member};
+                                             .context = member};
     return member;
 }
 
 void free_member(member_t *member)
 {
-    tt_control_destroy(member->control);
+    if (member->monitor)
+        tt_monitor_release(member->monitor);
+    if (--*member->holders == 0) {
+        tt_control_destroy(member->control);
+        free(member->holders);
+    }
     free(member);
 }
 
-static member_t *note_ranks(member_t *member)
+static tutti_status_t note_ranks(member_t *member, const member_t *parent, tutti_status_t status)
 {
-    if (member->control) {
-        member->rank = tt_control_rank(member->control);
-        member->size = tt_control_size(member->control);
+    if (status != TUTTI_OK)
+        return status;
+    if (parent) {
+        free(member->holders);
+        member->control = parent->control;
+        member->holders = parent->holders;
+        ++*member->holders;
     }
-    return member;
+    member->rank = tt_monitor_rank(member->monitor);
+    member->size = tt_monitor_size(member->monitor);
+    return TUTTI_OK;
 }
 
 tutti_status_t try_join(member_t *member, const tutti_comm_params_t *params)
 {
-    tutti_status_t status = tt_control_create(params, &member->options, &member->control);
-
-    note_ranks(member);
-    return status;
+    TT_TRY(tt_control_create(params, &member->settings, &member->options, &member->control,
+                             &member->monitor));
+    return note_ranks(member, NULL, TUTTI_OK);
 }
 
 member_t *join(const tutti_comm_params_t *params)
@@ -61,31 +71,53 @@ member_t *join(const tutti_comm_params_t *params)
     return member;
 }
 
-member_t *split(member_t *parent, int color, int key)
+tutti_status_t try_derive(member_t *parent, const int *ranks, int size, member_t *part)
 {
-    member_t *part = new_member(NULL);
+    return note_ranks(part, parent,
+                      tt_monitor_open(parent->monitor, (uint64_t)ranks[0], ranks, size,
+                                      &part->options, &part->monitor));
+}
 
-    CHECK_OK(tt_control_split(parent->control, color, key, &part->options, &part->control));
-    return note_ranks(part);
+member_t *derive(member_t *parent, const int *ranks, int size)
+{
+    member_t *part = new_member(&(tutti_comm_params_t){.name = "part"});
+
+    CHECK_OK(try_derive(parent, ranks, size, part));
+    return part;
+}
+
+tutti_status_t try_shrink(member_t *failed, member_t *next)
+{
+    return note_ranks(next, failed,
+                      tt_monitor_shrink(failed->monitor, &next->options, &next->monitor));
 }
 
 member_t *shrink(member_t *failed)
 {
     member_t *next = new_member(NULL);
 
-    CHECK_OK(tt_control_shrink(failed->control, &next->options, &next->control));
-    return note_ranks(next);
+    CHECK_OK(try_shrink(failed, next));
+    return next;
+}
+
+tutti_status_t try_leave(member_t *member, bool verified)
+{
+    tutti_status_t status = tt_monitor_leave(member->monitor, verified);
+
+    if (*member->holders == 1)
+        tt_control_leave(member->control);
+    return status;
 }
 
 void leave(member_t *member)
 {
-    CHECK_OK(tt_control_leave(member->control, true));
+    CHECK_OK(try_leave(member, true));
     free_member(member);
 }
 
 void leave_failed(member_t *member)
 {
-    CHECK(tt_control_leave(member->control, false) != TUTTI_OK);
+    CHECK(try_leave(member, false) != TUTTI_OK);
     free_member(member);
 }
 
@@ -98,7 +130,7 @@ void check_allgather(member_t *member, size_t bytes)
     CHECK(all && bytes > 0);
     for (size_t i = 0; i < bytes; i++)
         mine[i] = (uint8_t)tt_mix((uint64_t)member->rank, i << 20);
-    CHECK_OK(tt_control_allgather(member->control, mine, bytes, all));
+    CHECK_OK(tt_monitor_allgather(member->monitor, NULL, mine, bytes, all));
     for (size_t rank = 0; rank * bytes < total; rank++)
         for (size_t i = 0; i < bytes; i++)
             CHECK(all[rank * bytes + i] == (uint8_t)tt_mix(rank, i << 20));
@@ -123,7 +155,7 @@ tutti_status_t await_fault(member_t *member)
         CHECK_THAT(tt_now() < deadline, "no fault came");
         sleep_seconds(0.002);
     }
-    return tt_control_fault(member->control);
+    return tt_monitor_fault(member->monitor);
 }
 
 void check_words(const char *words)

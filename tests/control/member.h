@@ -8,8 +8,10 @@
 typedef struct {
     tt_settings_t settings;
     tt_watch_t watch;
-    tt_control_options_t options;
+    tt_monitor_options_t options;
     tt_control_t *control;
+    int *holders; /* how many members share the control plane */
+    tt_monitor_t *monitor;
     atomic_int wakes;
     int rank;
     int size;
@@ -21,8 +23,14 @@ void free_member(member_t *member);
 
 tutti_status_t try_join(member_t *member, const tutti_comm_params_t *params);
 member_t *join(const tutti_comm_params_t *params);
-member_t *split(member_t *parent, int color, int key);
+/* `ranks` are the parent's. */
+tutti_status_t try_derive(member_t *parent, const int *ranks, int size, member_t *part);
+member_t *derive(member_t *parent, const int *ranks, int size);
+tutti_status_t try_shrink(member_t *failed, member_t *next);
 member_t *shrink(member_t *failed);
+
+/* The last member to leave takes the process out of the job. */
+tutti_status_t try_leave(member_t *member, bool verified);
 
 /* Leaves without a fault, and frees the member. */
 void leave(member_t *member);

@@ -15,13 +15,11 @@ typedef struct {
 
 static tutti_status_t live_a_life(const tutti_comm_params_t *params, member_t *members[3])
 {
-    tt_control_t **controls[] = {&members[0]->control, &members[1]->control, &members[2]->control};
-
     TT_TRY(try_join(members[0], params));
-    TT_TRY(tt_control_split(*controls[0], 0, 0, &members[1]->options, controls[1]));
-    TT_TRY(tt_control_shrink(*controls[1], &members[2]->options, controls[2]));
+    TT_TRY(try_derive(members[0], (int[]){1, 0}, 2, members[1]));
+    TT_TRY(try_shrink(members[1], members[2]));
     allreduce(members[2], 1, TUTTI_SUM);
-    return tt_control_leave(*controls[2], false);
+    return try_leave(members[2], false);
 }
 
 /* The trials run side by side: in pair k, the victim's allocation k fails. */
@@ -55,7 +53,7 @@ static void lose_one_allocation(const tutti_comm_params_t *params, void *argumen
     for (size_t i = 0; i < TT_COUNT(members); i++)
         free_member(members[i]);
     CHECK(count_entries("/proc/self/fd") == descriptors);
-    /* Exiting is slow under a sanitizer, and would hold up the pairs that are still bootstrap. */
+    /* Exiting is slow under a sanitizer, and would hold up the pairs that are still joining. */
     trials->ready++;
     await_count(&trials->ready, 2 * params->size);
 }
@@ -103,8 +101,8 @@ static void live_alone(const tutti_comm_params_t *params, void *unused)
     (void)unused;
     CHECK(count_entries("/proc/self/fd") == descriptors);
     CHECK(count_entries("/proc/self/task") == threads);
-    tt_control_stalled(member->control, 0, 0, 1, true);
-    CHECK_ERROR(tt_control_fault(member->control), TUTTI_ERR_TIMEOUT, "rank 0");
+    tt_monitor_stalled(member->monitor, &(tt_wait_t){.what = "a receive from rank 0"}, 1, true);
+    CHECK_ERROR(tt_monitor_fault(member->monitor), TUTTI_ERR_TIMEOUT, "rank 0");
     leave_failed(member);
 }
 

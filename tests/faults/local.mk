@@ -18,7 +18,7 @@ tests_faults_resources_LDADD = $(faults_ldadd)
 tests_faults_resources_LDFLAGS = \
 	-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=mmap
 tests_faults_moments_LDADD = libhccl.la $(faults_ldadd)
-tests_faults_moments_LDFLAGS = -Wl,--wrap=tt_control_connect
+tests_faults_moments_LDFLAGS = -Wl,--wrap=tt_engine_open
 tests_faults_seeded_LDADD = $(faults_ldadd)
 
 TRIALS = 1000

@@ -4,7 +4,6 @@
 
 #include "api/comm.h"
 #include "faults/scene.h"
-#include "ucx_transport/ucp/am.h"
 
 #define PATIENCE 3
 
@@ -89,19 +88,19 @@ static void a_suspension_counts_towards_no_timeout(void)
     CU_ASSERT_EQUAL(run_side_by_side(WAITS, WAITS, suspend_during, NULL), 0);
 }
 
-static bool dies_before_founding;
+static bool dies_before_opening;
 
 // NOLINTBEGIN(bugprone-reserved-identifier)
-tutti_status_t __real_tt_control_connect(tt_control_t *control, uint64_t root_netns);
-tutti_status_t __wrap_tt_control_connect(tt_control_t *control, uint64_t root_netns);
+tutti_status_t __real_tt_engine_open(tt_engine_t *engine, tt_transport_address_t *address);
+tutti_status_t __wrap_tt_engine_open(tt_engine_t *engine, tt_transport_address_t *address);
 
-tutti_status_t __wrap_tt_control_connect(tt_control_t *control, uint64_t root_netns)
+tutti_status_t __wrap_tt_engine_open(tt_engine_t *engine, tt_transport_address_t *address)
 {
-    if (dies_before_founding) {
+    if (dies_before_opening) {
         sleep_seconds(0.2); /* the others get to the same point */
         raise(SIGKILL);
     }
-    return __real_tt_control_connect(control, root_netns);
+    return __real_tt_engine_open(engine, address);
 }
 // NOLINTEND(bugprone-reserved-identifier)
 
@@ -112,7 +111,7 @@ static void die_in_a_split(const tutti_comm_params_t *params, scene_t *scene)
     tutti_comm_t *part;
 
     (void)scene;
-    dies_before_founding = params->rank == 2;
+    dies_before_opening = params->rank == 2;
     CHECK_ERROR(tutti_comm_split(comm, 0, -params->rank, &part), TUTTI_ERR_PEER_FAILED,
                 "rank 2 on host");
     CHECK_OK(tutti_comm_destroy(comm));
@@ -145,7 +144,7 @@ static void answer_a_peer_that_has_gone(const tutti_comm_params_t *params, scene
     gate_await(&scene->gate, 2);
     for (int turn = 0; turn < *(int *)scene->argument; turn++)
         tt_transport_progress(comm->engine.transport, true);
-    CHECK_OK(tt_am_post(comm->engine.transport, 0, 0, data, 8));
+    CHECK_OK(tt_transport_send_am(comm->engine.transport, 0, 0, data, 8));
     tt_engine_leave(&comm->engine);
     CHECK_ERROR(tutti_barrier(comm, NULL), TUTTI_ERR_ABORTED, "rank 0");
     CHECK_OK(tutti_comm_destroy(comm));

@@ -215,24 +215,20 @@ static void a_rank_that_cannot_join_is_named(void)
     play(ROUTE_COUNT, (job_t){.size = 3}, spoil_creation);
 }
 
-/* The ranks share the mapped link, but no transport of UCX. A latch goes by mail. */
+/* The ranks share no transport of UCX. */
 static void write_in_vain(const tutti_comm_params_t *params, scene_t *scene)
 {
-    tutti_latch_t *latch;
-
     setenv("UCX_TLS", params->rank == 0 ? "posix,self" : "sysv,self", 1);
     tutti_comm_t *comm = join(params);
-    CHECK_OK(tutti_latch_create(comm, 2, &latch));
     gate_meet(&scene->gate, params->size);
-    tutti_status_t status = tutti_latch_count_down(latch, 1);
-    CHECK_ERROR(status != TUTTI_OK ? status : tutti_latch_wait(latch), TUTTI_ERR_PEER_FAILED,
-                "no UCX transport");
+    tutti_status_t status = tutti_send(comm, "", 1, TUTTI_UINT8, 1 - params->rank, 0, NULL);
+    CHECK_ERROR(status, TUTTI_ERR_PEER_FAILED, "no UCX transport");
     CHECK_OK(tutti_comm_destroy(comm));
 }
 
-static void mail_that_cannot_travel_is_an_error(void)
+static void a_message_that_cannot_travel_is_an_error(void)
 {
-    play(ROUTE_COUNT, (job_t){.size = 2}, write_in_vain);
+    play(ROUTE_TAG, (job_t){.size = 2}, write_in_vain);
 }
 
 /* Rank 1 has a large send stuck, and rank 2 waits to receive. */
@@ -367,16 +363,18 @@ static void lose_the_network(const tutti_comm_params_t *params, scene_t *scene)
     CHECK_OK(tutti_comm_destroy(comm));
 }
 
+/* Without error handling in its shared memory, UCX takes TCP between the hosts. */
 static bool play_in_own_network(int index, void *part)
 {
     (void)index;
     if (unshare(CLONE_NEWNET) != 0 ||
         !change_loopback(SIOCSIFFLAGS, (struct ifreq){.ifr_flags = IFF_UP}))
         return false;
-    return !part ||
-           play(ROUTE_COUNT,
-                (job_t){.size = 4, .ranks_per_host = 2, .env = OVER_TCP " TUTTI_SILENCE=1"},
-                *(part_t *)part);
+    return !part || play(ROUTE_COUNT,
+                         (job_t){.size = 4,
+                                 .ranks_per_host = 2,
+                                 .env = "UCX_MM_ERROR_HANDLING=n TUTTI_SILENCE=1"},
+                         *(part_t *)part);
 }
 
 static void each_side_of_a_partition_goes_on_alone(void)
@@ -427,6 +425,6 @@ TEST_MAIN(TEST(a_death_is_named_on_every_rank), TEST(a_death_in_create_or_destro
           TEST(a_mismatch_names_the_odd_rank_and_both_calls),
           TEST(a_rank_that_hears_from_nobody_learns_by_destroy),
           TEST(a_refusal_reaches_the_ranks_that_entered), TEST(a_rank_that_cannot_join_is_named),
-          TEST(mail_that_cannot_travel_is_an_error), TEST(waiters_sleep_and_warn_once),
+          TEST(a_message_that_cannot_travel_is_an_error), TEST(waiters_sleep_and_warn_once),
           TEST(a_timeout_says_who_is_missing), TEST(a_stopped_rank_is_named_and_expelled),
           TEST(each_side_of_a_partition_goes_on_alone), TEST(an_abort_ends_every_wait))

@@ -228,28 +228,25 @@ static void reads_in_flight_share_the_slots(void)
     play(ROUTE_TAG_TCP, (job_t){.size = 2}, read_many_at_once);
 }
 
-/* A routine wants a slot, but the executor moves these without one. */
-static void gather_without_a_slot(const tutti_comm_params_t *params, scene_t *scene)
+static void repeat_without_memory(const tutti_comm_params_t *params, scene_t *scene)
 {
     tutti_comm_t *comm = join(params);
-    size_t before = 0;
     int all[2];
 
     (void)scene;
-    for (int i = 0; i < 10; i++) {
-        allocations_left = i == 1 ? 1 : -1; /* the slot's record, and then its mapping */
+    for (int i = 0; i < 100; i++) {
+        allocations_left = i < 10 ? -1 : 0;
         CHECK_OK(tutti_allgather(comm, &i, all, 1, TUTTI_INT32, NULL));
-        CHECK(all[0] == i && all[1] == i && allocations_left < 0);
-        if (i == 1)
-            before = mapped_bytes;
+        CHECK(all[0] == i && all[1] == i);
     }
-    CHECK(mapped_bytes == before);
+    CHECK(allocations_left == 0);
+    allocations_left = -1;
     CHECK_OK(tutti_comm_destroy(comm));
 }
 
-static void a_refused_slot_is_not_asked_for_again(void)
+static void a_repeated_call_allocates_nothing(void)
 {
-    play(ROUTE_TAG, (job_t){.size = 2}, gather_without_a_slot);
+    play(ROUTE_TAG, (job_t){.size = 2}, repeat_without_memory);
 }
 
 typedef struct {
@@ -318,7 +315,7 @@ int main(int argc, char **argv)
 {
     const test_t tests[] = {TEST(creating_and_destroying_leaves_nothing), TEST(calls_leave_nothing),
                             TEST(reads_in_flight_share_the_slots),
-                            TEST(a_refused_slot_is_not_asked_for_again),
+                            TEST(a_repeated_call_allocates_nothing),
                             TEST(every_failing_allocation_gives_an_error)};
     bool is_long = argc > 1 && strcmp(argv[1], "--long") == 0;
 

@@ -23,10 +23,6 @@ BEGIN {
 
     # The benchmarks' floor is a program on bare UCP.
     also["perf/side_by_side/ucp_floor.c"] = "UCX"
-    # These still reach into a link. Remove a line once it does not, and add none.
-    also["src/api/extension.c"] = also["src/engine/progress.c"] = "ucx_transport/ucp/am.h"
-    also["src/engine/fast_path.h"] = "ucx_transport/shm/channel.h"
-    also["src/engine/fast_path_ucp.c"] = "ucx_transport/ucp/short.h"
 
     for (i = 1; i < ARGC; i++)
         exists[ARGV[i]]

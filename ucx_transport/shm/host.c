@@ -1,99 +1,150 @@
+/* The job's processes on this host, and how they come to share memory. */
 #include "ucx_transport/shm/host.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/uio.h>
+#include <unistd.h>
 
-/* The staging of all the channels that leave one rank. */
-#define STAGING_BUDGET (8 * TT_MIB)
-/* Ranks that share a core share its cache, and a long ring is evicted before its reader runs. */
-#define OVERSUBSCRIBED_STAGING (64 * TT_KIB)
+#include "util/system.h"
 
-static size_t channel_bytes(const tt_host_t *host)
+/* The kernel limits the descriptors that are in flight, so each holder passes on only this many. */
+#define FAN_OUT 16
+
+tutti_status_t tt_host_create(tt_job_transport_t *job, tt_host_contact_t *contact,
+                              tt_host_t **result)
 {
-    return sizeof(tt_channel_t) + host->staging_bytes;
-}
+    const tt_job_transport_params_t *params = &job->params;
+    tt_host_t *host = *result = calloc(1, sizeof *host);
+    size_t count = 1;
 
-static tt_channel_t *channel(const tt_host_t *host, int from, int to)
-{
-    size_t count = (size_t)host->count;
-    size_t index = (size_t)from * count + (size_t)to;
-
-    return (tt_channel_t *)(host->segment.base + count * sizeof(tt_presence_t) +
-                            index * channel_bytes(host));
-}
-
-size_t tt_host_plan(tt_host_t *host, int rank, int size, const int *host_of)
-{
-    for (int r = size - 1; r >= 0; r--) {
-        if (host_of[r] != host_of[rank])
-            continue;
-        host->count++;
-        host->index += r < rank;
-        host->leader = r;
-    }
-    size_t count = (size_t)host->count;
-
-    host->staging_bytes = 512 * TT_KIB;
-    while (host->staging_bytes * count > STAGING_BUDGET && host->staging_bytes > 16 * TT_KIB)
-        host->staging_bytes /= 2;
-    return count * sizeof(tt_presence_t) + count * count * channel_bytes(host);
-}
-
-tutti_status_t tt_host_open(tt_host_t *host, bool oversubscribed)
-{
-    tt_presence_t *presences = (tt_presence_t *)host->segment.base;
-
-    if (oversubscribed)
-        host->staging_bytes = tt_min(host->staging_bytes, OVERSUBSCRIBED_STAGING);
-    host->fragment_bytes = tt_min(64 * TT_KIB, host->staging_bytes / 4);
-
-    host->neighbours = calloc((size_t)host->count, sizeof *host->neighbours);
-    host->bounce = aligned_alloc(TT_CACHE_LINE, TT_BOUNCE_BYTES);
-    if (!host->neighbours || !host->bounce)
+    if (!host)
         return tt_no_memory("the mapped link");
-    /* A forked child must not keep the segment alive, and a core dump would touch all of it. */
-    madvise(host->segment.base, host->segment.bytes, MADV_DONTFORK);
-    madvise(host->segment.base, host->segment.bytes, MADV_DONTDUMP);
-    host->presence = &presences[host->index];
-    for (int i = 0; i < host->count; i++) {
-        host->neighbours[i].out = channel(host, host->index, i);
-        host->neighbours[i].in = channel(host, i, host->index);
-        host->neighbours[i].presence = &presences[i];
-        host->neighbours[i].staging_bytes = host->staging_bytes;
+    host->job = job;
+    host->arena.fd = -1;
+    STAILQ_INIT(&host->arena.lent);
+    for (int r = 0; r < params->size; r++)
+        count += r != params->rank && params->host_of[r] == params->host_of[params->rank];
+    host->locals = calloc(count, sizeof *host->locals);
+    host->senders = calloc(count, sizeof *host->senders);
+    if (!host->locals || !host->senders)
+        return tt_no_memory("the mapped link");
+    *contact = (tt_host_contact_t){.doorbell = params->doorbell->name,
+                                   .doorbell_address = (uintptr_t)&params->doorbell->name,
+                                   .pid = getpid()};
+    return tt_random(&contact->cookie, sizeof contact->cookie);
+}
+
+void tt_host_add(tt_host_t *host, int job_rank, const tt_host_contact_t *contact)
+{
+    if (job_rank == host->job->params.rank)
+        host->index = host->count;
+    host->locals[host->count++] = (tt_local_t){job_rank, *contact, NULL};
+}
+
+static void warn(const tt_host_t *host)
+{
+    tt_log(host->job->params.log, TT_LOG_WARN, "no mapped link: %s", tutti_last_error());
+}
+
+/* The descriptor spreads over the doorbells' sockets, which works whatever namespaces of users and
+ * process ids the ranks have. Before each round, the first `holders` ranks have it. */
+static tutti_status_t spread_descriptor(tt_host_t *host, tt_exchange_t *exchange, uint8_t *holds)
+{
+    const tt_job_transport_params_t *params = &host->job->params;
+    int *fd = &host->arena.fd;
+
+    for (int holders = 1; holders < params->size; holders *= FAN_OUT) {
+        uint8_t mine = *fd >= 0;
+
+        for (int to = host->index + holders; mine && to < host->count && to < holders * FAN_OUT;
+             to += holders) {
+            const tt_host_contact_t *contact = &host->locals[to].contact;
+
+            if (!tt_doorbell_pass(params->doorbell, contact->doorbell, contact->cookie, *fd)) {
+                tt_set_system_error("cannot pass the shared memory to rank %d",
+                                    host->locals[to].job_rank);
+                warn(host);
+            }
+        }
+        TT_TRY(exchange->allgather(exchange->context, &mine, sizeof mine, holds));
+        if (host->index < holders || host->index >= holders * FAN_OUT ||
+            !holds[host->locals[host->index % holders].job_rank])
+            continue;
+        *fd = tt_doorbell_take(params->doorbell, host->locals[host->index].contact.cookie);
+        if (*fd < 0) {
+            tt_set_system_error("cannot receive the shared memory");
+            warn(host);
+        }
     }
     return TUTTI_OK;
 }
 
-void tt_host_close(tt_host_t *host)
+static tutti_status_t map_table(tt_host_t *host, size_t job_bytes)
 {
-    tt_segment_unmap(&host->segment);
-    free(host->neighbours);
-    free(host->bounce);
+    char *table;
+
+    TT_TRY(tt_arena_divide(&host->arena, job_bytes, host->index, host->count));
+    TT_TRY(tt_arena_map(&host->arena, 0, host->table_bytes, &table));
+    madvise(table, host->table_bytes, MADV_DONTFORK);
+    host->presences = (tt_presence_t *)table;
+    host->has_sent = (_Atomic bool *)(host->presences + host->count);
+    return TUTTI_OK;
 }
 
-static bool kernel_copy(__typeof__(process_vm_readv) *copy, int pid, const void *here,
-                        uint64_t there, size_t bytes)
+tutti_status_t tt_host_share(tt_host_t *host, tt_exchange_t *exchange, bool is_allowed,
+                             bool *is_mapped)
 {
-    for (size_t done = 0; done < bytes;) {
-        struct iovec local = {(char *)here + done, bytes - done};
-        // NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process
-        struct iovec remote = {(void *)(uintptr_t)(there + done), bytes - done};
-        ssize_t copied = copy(pid, &local, 1, &remote, 1, 0);
+    size_t count = (size_t)host->count;
+    size_t page = tt_page_bytes();
+    uint8_t *holds = malloc((size_t)host->job->params.size);
 
-        if (copied <= 0)
-            return false;
-        done += (size_t)copied;
-    }
-    return true;
+    if (!holds)
+        return tt_no_memory("the mapped link");
+    host->table_bytes = tt_round_up(count * sizeof(tt_presence_t) + count * count, page);
+
+    size_t job_bytes = host->table_bytes + tt_host_am_bytes(host);
+    size_t least_share = tt_channels_bytes(host->count, false) + 2 * page;
+    if (is_allowed && host->index == 0 &&
+        tt_arena_create(&host->arena, job_bytes + count * least_share) != TUTTI_OK)
+        warn(host);
+
+    tutti_status_t status = spread_descriptor(host, exchange, holds);
+    free(holds);
+    if (status == TUTTI_OK && is_allowed && host->arena.fd >= 0 &&
+        map_table(host, job_bytes) != TUTTI_OK)
+        warn(host);
+    *is_mapped = host->presences != NULL;
+    return status;
 }
 
-bool tt_kernel_read(int pid, void *to, uint64_t from, size_t bytes)
+bool tt_host_probe_kernel_copy(const tt_host_t *host)
 {
-    return kernel_copy(process_vm_readv, pid, to, from, bytes);
+    const tt_host_contact_t *next = &host->locals[(host->index + 1) % host->count].contact;
+    uint64_t name = 0;
+
+    return tt_kernel_read(next->pid, &name, next->doorbell_address, sizeof name) &&
+           name == next->doorbell;
 }
 
-bool tt_kernel_write(int pid, uint64_t to, const void *from, size_t bytes)
+void tt_host_allow_kernel_copy(tt_host_t *host, bool allowed)
 {
-    return kernel_copy(process_vm_writev, pid, from, to, bytes);
+    host->kernel_copy = allowed;
+}
+
+void tt_host_expect_ring(tt_host_t *host)
+{
+    atomic_store(&host->presences[host->index].expects_ring, true);
+}
+
+void tt_host_destroy(tt_host_t *host)
+{
+    if (!host)
+        return;
+    tt_host_close_ams(host);
+    if (host->presences)
+        munmap(host->presences, host->table_bytes);
+    tt_arena_close(&host->arena);
+    free(host->senders);
+    free(host->locals);
+    free(host);
 }

@@ -1,107 +1,123 @@
-/* The ranks of this host, and the one segment through which they talk: a presence line for each
- * rank, and a channel for each ordered pair. A channel costs memory only once it is used. */
+/* What the files of the shared-memory transport share. */
 #ifndef TT_TRANSPORT_SHM_HOST_H
 #define TT_TRANSPORT_SHM_HOST_H
 
-#include <stdatomic.h>
+#include <unistd.h>
 
-#include "ucx_transport/shm/doorbell.h"
-#include "ucx_transport/shm/segment.h"
-#include "ucx_transport/shm/store_mode.h"
+#include "ucx_transport/shm/channel.h"
+#include "ucx_transport/shm/shm.h"
 
-#define TT_CELLS 64
-#define TT_INLINE_BYTES 48
-/* Two cache lines: CPUs fetch them in pairs. */
-#define TT_APART _Alignas(2 * TT_CACHE_LINE)
-
-/* Where a neighbour finds data that is not copied for it. */
+/* The host's shared memory is one sparse memfd. /dev/shm does not limit it, it has no name to leave
+ * behind, and any rank can map any part of it without asking. The job's own part comes first. The
+ * rest is divided among the ranks, and each cuts extents from its own share. */
 typedef struct {
-    uint64_t memory;  /* the id of a shared allocation, or 0 to ask the kernel */
-    uint64_t address; /* an offset in that allocation, or an address in the owner's process */
-    uint64_t bytes;
-} tt_reference_t;
+    int fd;
+    uint64_t share_start;
+    uint64_t share_bytes;
+    tt_map_t extents;                   /* in this rank's share; guarded by the job's lock */
+    STAILQ_HEAD(, tt_lent_extent) lent; /* released here, but perhaps not by every holder */
+} tt_arena_t;
 
-#define TT_CELL_REFERS UINT32_MAX
-
-/* One fragment of a transfer. A small payload shares the line with its ticket and signature. */
+/* A process of this host. */
 typedef struct {
-    _Alignas(TT_CACHE_LINE) _Atomic uint32_t ticket; /* counts the channel's cells from 1 */
-    uint32_t bytes; /* or TT_CELL_REFERS; staged if they do not fit */
-    uint64_t signature;
-    union {
-        char payload[TT_INLINE_BYTES];
-        struct {
-            uint64_t staged_at;
-            tt_route_t timed; /* this and the next only in a fragment of TT_SHORT_BYTES or more */
-            float sender_seconds;
-        };
-        tt_reference_t reference;
-    };
-} tt_cell_t;
+    int job_rank;
+    tt_host_contact_t contact;
+    tt_channel_end_t *ams; /* NULL until an active message has gone either way */
+} tt_local_t;
 
-typedef struct {
-    TT_APART _Atomic uint32_t consumed;
-    TT_APART _Atomic bool stream; /* the route that the reader has found faster */
-    TT_APART tt_cell_t cells[TT_CELLS];
-    char staging[];
-} tt_channel_t;
+struct tt_host {
+    tt_job_transport_t *job;
+    int count;
+    int index; /* of this rank in `locals` */
+    tt_local_t *locals;
+    bool kernel_copy;
+    tt_arena_t arena;
 
-typedef struct {
-    TT_APART _Atomic bool expects_ring;
-    _Atomic bool abandoned;
-    _Atomic int writers; /* neighbours inside a kernel copy to this rank */
-} tt_presence_t;
+    /* The start of the job's part. */
+    tt_presence_t *presences;
+    _Atomic bool *has_sent; /* by receiver, then sender */
+    size_t table_bytes;
 
-typedef struct {
-    tt_channel_t *out, *in;
-    tt_presence_t *presence;
-    uint32_t published;     /* cells of `out` */
-    uint32_t seen_consumed; /* cells of `out`, when last looked at */
-    uint32_t consumed;      /* cells of `in` */
-    int pid;
-    uint64_t doorbell;
-    const tt_doorbell_t *own_doorbell;
-    uint64_t fast_path_bytes; /* sent outside transfers */
+    int *senders; /* those whose channels this rank polls */
+    int sender_count;
+};
+
+/* A communicator's ranks on this host have a presence each, and a channel for each ordered pair. A
+ * channel costs memory only once it is used. */
+struct tt_channels {
+    tt_host_t *host;
+    int count;
+    int index;
+    int leader;   /* the lowest rank */
+    int *indexes; /* by rank */
     size_t staging_bytes;
-    tt_route_trial_t trial;
-    uint64_t staged;                 /* bytes of out's staging ever taken */
-    uint64_t staged_after[TT_CELLS]; /* the same, after each cell */
+    size_t fragment_bytes;
+    tt_extent_t extent;
+    tt_presence_t *presence; /* this rank's; NULL until the memory is mapped */
+    tt_map_t mappings;       /* of the peers' extents */
+    size_t sweep_at;
+    char *bounce; /* for kernel copies */
+};
+
+typedef struct {
+    tt_peer_t peer;
+    tt_channel_end_t end;
+    tt_store_trial_t trial;
+    tt_local_t *local;
 } tt_shm_peer_t;
 
-typedef struct {
-    int count;  /* ranks on this host */
-    int index;  /* this rank's place among them */
-    int leader; /* their lowest rank */
-    bool kernel_copy;
-    size_t staging_bytes; /* a power of two */
-    size_t fragment_bytes;
-    size_t kernel_copy_from; /* runs this long are read with process_vm_readv */
-    tt_segment_t segment;
-    tt_presence_t *presence;   /* this rank's; NULL without the mapped link */
-    tt_shm_peer_t *neighbours; /* this rank too */
-    char *bounce;
-} tt_host_t;
-
-#define TT_BOUNCE_BYTES (128 * TT_KIB)
-
-/* Finds this rank's place on its host, and returns the size of the host's segment. */
-size_t tt_host_plan(tt_host_t *host, int rank, int size, const int *host_of);
-
-/* Lays the mapped segment out. The caller then fills each neighbour's pid and doorbells. */
-tutti_status_t tt_host_open(tt_host_t *host, bool oversubscribed);
-void tt_host_close(tt_host_t *host);
-
-/* One copy between this process and another. False, with errno, unless all of it was made. */
-bool tt_kernel_read(int pid, void *to, uint64_t from, size_t bytes);
-bool tt_kernel_write(int pid, uint64_t to, const void *from, size_t bytes);
-
-TT_INLINE void tt_shm_peer_wake(const tt_shm_peer_t *neighbour)
+TT_INLINE tt_shm_peer_t *tt_shm_peer(tt_peer_t *peer)
 {
-    _Atomic bool *expects_ring = &neighbour->presence->expects_ring;
-
-    if (TT_UNLIKELY(atomic_load_explicit(expects_ring, memory_order_relaxed)) &&
-        atomic_exchange(expects_ring, false))
-        tt_doorbell_ring(neighbour->own_doorbell, neighbour->doorbell);
+    return (tt_shm_peer_t *)peer;
 }
+
+static inline size_t tt_page_bytes(void)
+{
+    return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+/* ---- arena.c ---- */
+
+/* The host's lowest rank creates it. Each rank divides it once it has the descriptor. */
+tutti_status_t tt_arena_create(tt_arena_t *arena, size_t least_bytes);
+tutti_status_t tt_arena_divide(tt_arena_t *arena, size_t job_bytes, int index, int count);
+void tt_arena_close(tt_arena_t *arena);
+
+tutti_status_t tt_arena_map(const tt_arena_t *arena, uint64_t offset, size_t bytes, char **base);
+/* Whether the extent at that offset has been given back to the system. */
+bool tt_arena_is_freed(const tt_arena_t *arena, uint64_t offset);
+/* For an extent that is mapped here, and that its owner still holds. */
+void tt_extent_hold(const tt_extent_t *extent);
+void tt_extent_let_go(const tt_arena_t *arena, const tt_extent_t *extent);
+
+/* ---- am.c ---- */
+
+size_t tt_host_am_bytes(const tt_host_t *host); /* of all the channels for active messages */
+tt_progress_t tt_mapped_post(tt_peer_t *peer, tt_am_t *am);
+void tt_host_close_ams(tt_host_t *host);
+
+/* ---- channels.c ---- */
+
+size_t tt_channels_bytes(int count, bool oversubscribed);
+void tt_mapped_open(tt_peer_t *peer);
+
+/* ---- reference.c: reading a peer's memory in place, mapped or through the kernel ---- */
+
+/* One copy from another process. False, with errno, unless all of it was made. */
+bool tt_kernel_read(int64_t pid, void *to, uint64_t from, size_t bytes);
+
+/* Absorbs the data into the transfer, then confirms that its owner has not abandoned it meanwhile.
+ * Gives TT_IDLE, with the last error set, if it cannot reach all of it. */
+tt_progress_t tt_reference_pull(tt_peer_t *peer, const tt_reference_t *reference,
+                                tt_transfer_t *transfer);
+tt_progress_t tt_mapped_access(tt_peer_t *peer, tt_access_t *access);
+
+/* ---- mappings.c ---- */
+
+/* The reference's address in this process. NULL, with the last error set, on failure. */
+char *tt_mapping_of(tt_channels_t *channels, const tt_reference_t *reference);
+char *tt_mapped_pin(tt_transport_t *transport, const tt_reference_t *reference);
+void tt_mapped_unpin(tt_transport_t *transport, const tt_reference_t *reference);
+void tt_mappings_free(tt_channels_t *channels);
 
 #endif

@@ -1,66 +1,81 @@
 /* The mapped link. The sender publishes a transfer as cells, and says in each how that fragment
  * travels: in the cell itself, through the channel's staging ring, or by reference to its own
  * memory. The receiver copies or reduces straight out of that place. */
-#include "ucx_transport/shm/channel.h"
-#include "ucx_transport/shm/reference.h"
+#include <errno.h>
+#include <unistd.h>
+
+#include "ucx_transport/memory.h"
+#include "ucx_transport/shm/host.h"
 #include "util/system.h"
 
 #define REFERENCE_LIMIT (8 * TT_MIB)
+/* Above this, a rendezvous and one copy by the kernel are faster than two copies. */
+#define EAGER_BYTES (10 * TT_KIB)
 
-TT_INLINE bool prefers_streaming(const tt_shm_peer_t *neighbour)
+TT_INLINE bool prefers_non_temporal(const tt_shm_peer_t *shm)
 {
-    return atomic_load_explicit(&neighbour->out->stream, memory_order_relaxed);
+    return atomic_load_explicit(&shm->end.out->non_temporal, memory_order_relaxed);
 }
 
 /* A core that shares no cache with this one gets dirty lines sooner by way of memory. */
-static bool is_better_staged(const tt_host_t *host, const tt_transfer_t *transfer, size_t bytes)
+static bool is_better_staged(const tt_channels_t *channels, const tt_transfer_t *transfer,
+                             size_t bytes)
 {
-    tt_shm_peer_t *neighbour = transfer->peer->neighbour;
+    tt_shm_peer_t *shm = tt_shm_peer(transfer->peer);
 
     return transfer->fresh &&
-           (prefers_streaming(neighbour) ||
-            !tt_route_skip(&neighbour->trial, tt_divide_up(bytes, host->fragment_bytes)));
+           (prefers_non_temporal(shm) ||
+            !tt_store_mode_skip(&shm->trial, tt_divide_up(bytes, channels->fragment_bytes)));
 }
 
-static bool publish_reference(const tt_transport_t *transport, tt_transfer_t *transfer,
-                              tt_cell_t *cell)
+/* The kernel cannot read every mapping, and the reader would have no other way to get the data. */
+static bool goes_through_kernel(const tt_transport_t *transport, const tt_reference_t *reference)
 {
-    tt_shm_peer_t *neighbour = transfer->peer->neighbour;
+    char byte;
+
+    return transport->job->params.settings->copy == TT_COPY_KERNEL &&
+           tt_kernel_read(getpid(), &byte, reference->address, 1) &&
+           tt_kernel_read(getpid(), &byte, reference->address + reference->bytes - 1, 1);
+}
+
+static bool publish_reference(tt_transport_t *transport, tt_transfer_t *transfer, tt_cell_t *cell)
+{
+    tt_channel_end_t *end = &tt_shm_peer(transfer->peer)->end;
     size_t bytes =
         tt_fragment(tt_iter_contiguous(&transfer->iter), REFERENCE_LIMIT, transfer->unit);
-    tt_reference_t reference;
 
     if (bytes < TT_SHORT_BYTES)
         return false;
-    bool shared = tt_reference_make(transport, tt_iter_data(&transfer->iter), bytes, &reference);
-    if (shared ? is_better_staged(&transport->host, transfer, bytes)
-               : bytes < transport->host.kernel_copy_from)
+
+    tt_reference_t reference = tt_memory_reference(transport, tt_iter_data(&transfer->iter), bytes);
+    if (reference.extent ? is_better_staged(transport->channels, transfer, bytes)
+                         : !goes_through_kernel(transport, &reference))
         return false;
     cell->reference = reference;
-    tt_cell_publish(neighbour, cell, NULL, 0, transfer->signature);
+    tt_cell_publish(end, cell, NULL, 0, transfer->signature);
     tt_iter_skip(&transfer->iter, bytes);
     transfer->exposed = true;
-    transfer->awaiting = neighbour->published;
+    transfer->awaiting = end->published;
     return true;
 }
 
 static void stage(tt_transfer_t *transfer, tt_cell_t *cell, char *room, size_t bytes)
 {
-    tt_shm_peer_t *neighbour = transfer->peer->neighbour;
-    tt_route_t timed = tt_route_to_time(&neighbour->trial);
-    bool streaming = timed ? timed == TT_ROUTE_STREAMED : prefers_streaming(neighbour);
+    tt_shm_peer_t *shm = tt_shm_peer(transfer->peer);
+    tt_store_mode_t timed = tt_store_mode_to_time(&shm->trial);
+    bool non_temporal = timed ? timed == TT_STORE_NON_TEMPORAL : prefers_non_temporal(shm);
     double begin = timed ? tt_now() : 0;
 
-    tt_iter_pack(&transfer->iter, streaming, room, bytes);
+    tt_iter_pack(&transfer->iter, non_temporal, room, bytes);
     cell->sender_seconds = timed ? (float)(tt_now() - begin) : 0;
     cell->timed = timed;
 }
 
-static bool publish_copy(const tt_host_t *host, tt_transfer_t *transfer, tt_cell_t *cell)
+static bool publish_copy(const tt_channels_t *channels, tt_transfer_t *transfer, tt_cell_t *cell)
 {
-    tt_shm_peer_t *neighbour = transfer->peer->neighbour;
-    size_t bytes = tt_fragment(transfer->iter.left, host->fragment_bytes, transfer->unit);
-    char *room = tt_cell_make_room(neighbour, cell, bytes);
+    tt_channel_end_t *end = &tt_shm_peer(transfer->peer)->end;
+    size_t bytes = tt_fragment(transfer->iter.left, channels->fragment_bytes, transfer->unit);
+    char *room = tt_cell_make_room(end, cell, bytes);
 
     if (!room)
         return false;
@@ -68,30 +83,31 @@ static bool publish_copy(const tt_host_t *host, tt_transfer_t *transfer, tt_cell
         tt_iter_pack(&transfer->iter, false, room, bytes);
     else
         stage(transfer, cell, room, bytes);
-    tt_cell_publish(neighbour, cell, room, bytes, transfer->signature);
+    tt_cell_publish(end, cell, room, bytes, transfer->signature);
     return true;
 }
 
 static tt_progress_t await_reader(tt_transport_t *transport, tt_transfer_t *transfer)
 {
     (void)transport;
-    return tt_cell_is_consumed(transfer->peer->neighbour, transfer->awaiting) ? TT_DONE : TT_IDLE;
+    return tt_cell_is_consumed(&tt_shm_peer(transfer->peer)->end, transfer->awaiting) ? TT_DONE
+                                                                                      : TT_IDLE;
 }
 
-tt_progress_t tt_mapped_send(tt_transport_t *transport, tt_transfer_t *transfer)
+static tt_progress_t send_transfer(tt_transport_t *transport, tt_transfer_t *transfer)
 {
     tt_peer_t *peer = transfer->peer;
-    tt_progress_t step = TT_IDLE;
+    tt_progress_t progress = TT_IDLE;
 
     if (transfer->turn != peer->sends.serving)
         return TT_IDLE;
     do {
-        tt_cell_t *cell = tt_cell_to_fill(peer->neighbour);
+        tt_cell_t *cell = tt_cell_to_fill(&tt_shm_peer(peer)->end);
 
         if (!cell || !(publish_reference(transport, transfer, cell) ||
-                       publish_copy(&transport->host, transfer, cell)))
-            return step;
-        step = TT_MOVED;
+                       publish_copy(transport->channels, transfer, cell)))
+            return progress;
+        progress = TT_MOVED;
     } while (transfer->iter.left);
     peer->sends.serving++;
     if (!transfer->exposed)
@@ -102,39 +118,122 @@ tt_progress_t tt_mapped_send(tt_transport_t *transport, tt_transfer_t *transfer)
 
 static void absorb_copy(tt_transfer_t *transfer, const tt_cell_t *cell)
 {
-    tt_shm_peer_t *neighbour = transfer->peer->neighbour;
+    tt_shm_peer_t *shm = tt_shm_peer(transfer->peer);
+    _Atomic bool *advice = &shm->end.in->non_temporal;
     bool timed = cell->bytes >= TT_SHORT_BYTES && cell->timed;
     double begin = timed ? tt_now() : 0;
 
-    tt_transfer_absorb(transfer, tt_cell_data(neighbour, cell), cell->bytes);
+    tt_transfer_absorb(transfer, tt_cell_data(&shm->end, cell), cell->bytes);
     if (!timed)
         return;
+
     double cost = (tt_now() - begin + cell->sender_seconds) / cell->bytes;
-    bool stream = tt_route_judge(&neighbour->trial, cell->timed, cost);
-    if (stream != atomic_load_explicit(&neighbour->in->stream, memory_order_relaxed))
-        atomic_store_explicit(&neighbour->in->stream, stream, memory_order_relaxed);
+    bool non_temporal = tt_store_mode_judge(&shm->trial, cell->timed, cost);
+    if (non_temporal != atomic_load_explicit(advice, memory_order_relaxed))
+        atomic_store_explicit(advice, non_temporal, memory_order_relaxed);
 }
 
-tt_progress_t tt_mapped_recv(tt_transport_t *transport, tt_transfer_t *transfer)
+static TT_COLD tt_progress_t unreadable(tt_peer_t *peer)
+{
+    tt_transport_t *transport = peer->transport;
+    int error = errno;
+
+    if (error == ENOMEM)
+        return tt_failed_here(transport, TUTTI_ERR_NO_MEMORY);
+    if (error == EPERM || error == ENOSYS)
+        return tt_failed(transport, TUTTI_ERR_SYSTEM, peer->rank, "%s %s; set TUTTI_COPY=staged",
+                         tt_who_am_i(transport).text, tutti_last_error());
+    return tt_failed(transport, TUTTI_ERR_PEER_FAILED, peer->rank, "%s %s",
+                     tt_who_am_i(transport).text, tutti_last_error());
+}
+
+static tt_progress_t recv_transfer(tt_transport_t *transport, tt_transfer_t *transfer)
 {
     tt_peer_t *peer = transfer->peer;
-    const tt_cell_t *cell = tt_cell_arrived(peer->neighbour);
+    tt_channel_end_t *end = &tt_shm_peer(peer)->end;
+    const tt_cell_t *cell = tt_cell_arrived(end);
 
     if (!cell || transfer->turn != peer->receives.serving)
         return TT_IDLE;
-    if (TT_UNLIKELY(cell->signature != transfer->signature))
+
+    bool refers = cell->bytes == TT_CELL_REFERS;
+    if (TT_UNLIKELY(cell->signature != transfer->signature ||
+                    (refers ? cell->reference.bytes : cell->bytes) > transfer->iter.left))
         return tt_failed_signature(transport, peer->rank);
-    if (cell->bytes == TT_CELL_REFERS) {
-        if (tt_reference_pull(transport, &cell->reference, transfer) == TT_FAILED)
-            return TT_FAILED;
-    } else if (TT_LIKELY(cell->bytes <= transfer->iter.left)) {
-        absorb_copy(transfer, cell);
+    if (refers) {
+        tt_progress_t progress = tt_reference_pull(peer, &cell->reference, transfer);
+
+        if (TT_UNLIKELY(progress != TT_DONE))
+            return progress == TT_IDLE ? unreadable(peer) : TT_FAILED;
     } else {
-        return tt_failed_signature(transport, peer->rank);
+        absorb_copy(transfer, cell);
     }
-    tt_cell_consume(peer->neighbour);
+    tt_cell_consume(end);
     if (transfer->iter.left)
         return TT_MOVED;
     peer->receives.serving++;
     return TT_DONE;
 }
+
+static bool fast_send(tt_peer_t *peer, const void *data, size_t bytes, uint64_t signature)
+{
+    tt_channel_end_t *end = &tt_shm_peer(peer)->end;
+    tt_cell_t *cell = tt_cell_to_fill(end);
+    char *room = cell ? tt_cell_make_room(end, cell, bytes) : NULL;
+
+    TT_ASSERT(bytes < TT_SHORT_BYTES && peer->sends.issued == peer->sends.serving);
+    if (TT_UNLIKELY(!room))
+        return false;
+    if (bytes)
+        memcpy(room, data, bytes);
+    tt_cell_publish(end, cell, room, bytes, signature);
+    return true;
+}
+
+static const char *fast_recv(tt_peer_t *peer, size_t bytes, uint64_t signature, unsigned spins)
+{
+    /* A look at a cell is this many times quicker than a poll of the engine. */
+    enum { LOOKS_PER_POLL = 16 };
+    const tt_channel_end_t *end = &tt_shm_peer(peer)->end;
+    const tt_cell_t *cell;
+
+    TT_ASSERT(bytes < TT_SHORT_BYTES && peer->receives.issued == peer->receives.serving);
+    for (spins *= LOOKS_PER_POLL; !(cell = tt_cell_arrived(end));)
+        if (TT_UNLIKELY(spins-- == 0))
+            return NULL;
+    return TT_LIKELY(cell->signature == signature && cell->bytes == bytes) ? tt_cell_data(end, cell)
+                                                                           : NULL;
+}
+
+static void fast_release(tt_peer_t *peer)
+{
+    tt_cell_consume(&tt_shm_peer(peer)->end);
+}
+
+static size_t eager_limit(tt_peer_t *peer)
+{
+    return peer->transport->job->host->kernel_copy ? EAGER_BYTES - 1 : TT_AM_LIMIT;
+}
+
+static void wake(tt_peer_t *peer)
+{
+    tt_channel_wake(&tt_shm_peer(peer)->end);
+}
+
+const tt_link_t tt_mapped_link = {
+    .name = TUTTI_LINK_MAPPED,
+    .peer_bytes = sizeof(tt_shm_peer_t),
+    .open = tt_mapped_open,
+    .send = send_transfer,
+    .recv = recv_transfer,
+    .fast_send = fast_send,
+    .fast_recv = fast_recv,
+    .fast_release = fast_release,
+    .post = tt_mapped_post,
+    .eager_limit = eager_limit,
+    .am_bytes = TT_AM_LIMIT,
+    .access = tt_mapped_access,
+    .pin = tt_mapped_pin,
+    .unpin = tt_mapped_unpin,
+    .wake = wake,
+};

@@ -1,143 +1,140 @@
-#include "ucx_transport/ucp/am.h"
+/* Active messages over UCX. They travel as tagged messages: UCX's own active messages begin with a
+ * handshake, in which UCX 1.13 aborts if the peer dies. */
+#include "ucx_transport/ucp/worker.h"
 
-#include <stdlib.h>
+/* Its address is that of no communicator. */
+#define AM_TAG UINT64_MAX
+#define WHOLE_TAG UINT64_MAX
 
-#include "ucx_transport/state.h"
-#include "ucx_transport/ucp/emulated_rma.h"
-#include "ucx_transport/window.h"
-
-#define HANDLER 0
-#define ENVELOPE (offsetof(tt_packet_t, data) - offsetof(tt_packet_t, source))
-
-static char *travelling_part(tt_packet_t *packet)
+void tt_op_post(tt_op_t *op, const tt_endpoint_t *endpoint, const tt_am_header_t *header,
+                const void *payload, size_t bytes)
 {
-    return (char *)packet + offsetof(tt_packet_t, source);
+    op->frame = (tt_am_frame_t){*header, bytes};
+    op->bytes = sizeof op->frame + bytes;
+    if (bytes) {
+        memcpy(op->data, &op->frame, sizeof op->frame);
+        tt_copy(op->data + sizeof op->frame, payload, bytes);
+    } else {
+        op->data = (char *)&op->frame;
+    }
+    tt_op_send(op, endpoint, AM_TAG, true);
 }
 
-/* Only queues the packet: UCX must not be called from its own callback. */
-static ucs_status_t on_arrival(void *argument, const void *header, size_t header_bytes, void *data,
-                               size_t bytes, const ucp_am_recv_param_t *param)
+static void deliver(tt_op_t *op, const char *message)
 {
-    tt_transport_t *transport = argument;
-    tt_packet_t *packet = bytes >= ENVELOPE ? malloc(sizeof *packet + bytes) : NULL;
+    const tt_am_header_t *header = &op->frame.header;
 
-    (void)header, (void)header_bytes, (void)param;
-    if (!packet) {
-        transport->am_lost = true;
+    if (header->kind >= TT_AM_PING)
+        tt_worker_hear(op->worker, header);
+    else
+        tt_am_arrive(op->worker->job, header, message + sizeof op->frame, op->frame.payload_bytes);
+}
+
+/* ---- A datatype that hands a message over straight from UCX's buffer, if it comes in one piece.
+ * Otherwise it collects the pieces in a bounce buffer. Its buffer is the op. ---- */
+
+static void *start_unpacking(void *context, void *op, size_t count)
+{
+    (void)context, (void)count;
+    return op;
+}
+
+static size_t measure(void *op)
+{
+    (void)op;
+    return TT_LARGEST_BOUNCE;
+}
+
+static ucs_status_t unpack(void *state, size_t offset, const void *piece, size_t bytes)
+{
+    tt_op_t *op = state;
+    size_t total = TT_LARGEST_BOUNCE; /* until the first piece says */
+
+    if (op->worker->is_stopping)
+        return UCS_OK;
+    if (offset == 0 && bytes >= sizeof op->frame) {
+        memcpy(&op->frame, piece, sizeof op->frame);
+        total = tt_min(sizeof op->frame + op->frame.payload_bytes, total);
+    }
+    if (TT_LIKELY(bytes == total)) {
+        deliver(op, piece);
         return UCS_OK;
     }
-    packet->bytes = bytes - ENVELOPE;
-    memcpy(travelling_part(packet), data, bytes);
-    STAILQ_INSERT_TAIL(&transport->inbox, packet, inbox_link);
+    if (op->bytes == 0) {
+        op->bytes = total;
+        if (tt_bounce_take(op->worker, total, &op->bounce) != TUTTI_OK)
+            op->bounce = NULL;
+    }
+    if (offset + bytes > op->bytes)
+        return UCS_ERR_MESSAGE_TRUNCATED;
+    if (op->bounce)
+        tt_copy(op->bounce->data + offset, piece, bytes);
     return UCS_OK;
 }
 
-tutti_status_t tt_am_open(tt_transport_t *transport)
+static void finish(void *op)
 {
-    ucp_am_handler_param_t param = {
-        .field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
-                      UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG,
-        .id = HANDLER,
-        .flags = UCP_AM_FLAG_WHOLE_MSG,
-        .cb = on_arrival,
-        .arg = transport};
-    ucs_status_t status = ucp_worker_set_am_recv_handler(transport->net.worker, &param);
-
-    if (status != UCS_OK)
-        return tt_fail(TUTTI_ERR_SYSTEM, "UCX cannot take active messages: %s",
-                       ucs_status_string(status));
-    return TUTTI_OK;
+    (void)op;
 }
 
-static bool keep_busy(tt_transport_t *transport, tt_packet_t *packet)
+ucs_status_t tt_am_datatype_create(ucp_datatype_t *datatype)
 {
-    while (!packet->op.request && packet->is_emulated_rma &&
-           tt_emulated_rma_continue(transport, packet))
-        continue;
-    return packet->op.request != NULL;
+    static const ucp_generic_dt_ops_t callbacks = {.start_unpack = start_unpacking,
+                                                   .packed_size = measure,
+                                                   .unpack = unpack,
+                                                   .finish = finish};
+
+    return ucp_dt_create_generic(&callbacks, NULL, datatype);
 }
 
-static void empty_outbox(tt_transport_t *transport)
+static void on_received(void *request, ucs_status_t status, const ucp_tag_recv_info_t *info,
+                        void *argument)
 {
-    for (tt_packet_t *packet = LIST_FIRST(&transport->outbox), *next; packet; packet = next) {
-        next = LIST_NEXT(packet, outbox_link);
-        if (transport->net.worker && keep_busy(transport, packet))
-            continue;
-        LIST_REMOVE(packet, outbox_link);
-        free(packet);
-    }
-}
+    tt_op_t *op = argument;
 
-tutti_status_t tt_am_post(tt_transport_t *transport, int peer, int box, const void *data,
-                          size_t bytes)
-{
-    tt_packet_t *packet = malloc(sizeof *packet + bytes);
-
-    if (!packet)
-        return tt_no_memory("an active message");
-    packet->bytes = bytes;
-    packet->is_emulated_rma = false;
-    packet->op.status = UCS_OK;
-    packet->source = transport->params.rank;
-    packet->box = box;
-    if (bytes)
-        memcpy(packet->data, data, bytes);
-    if (peer == transport->params.rank) {
-        STAILQ_INSERT_TAIL(&transport->inbox, packet, inbox_link);
-        return TUTTI_OK;
-    }
-    LIST_INSERT_HEAD(&transport->outbox, packet, outbox_link);
-    tt_net_post(&transport->net, &packet->op, peer, HANDLER, travelling_part(packet),
-                ENVELOPE + bytes);
-    if (packet->op.status == UCS_ERR_UNREACHABLE)
-        transport->unreachable = &transport->peers[peer];
-    if (packet->op.status != UCS_ERR_NO_MEMORY)
-        return TUTTI_OK;
-    return tt_no_memory("an active message");
-}
-
-static void open_own_packet(tt_transport_t *transport, tt_packet_t *packet)
-{
-    if (packet->box == TT_BOX_NOTIFY) {
-        tt_window_deliver(transport, packet->data, packet->bytes);
-        free(packet);
+    (void)info;
+    ucp_request_free(request);
+    op->worker->am_receives--;
+    if (op->worker->is_stopping)
         return;
-    }
-    packet->is_emulated_rma = true;
-    packet->op = (tt_op_t){.status = UCS_OK};
-    LIST_INSERT_HEAD(&transport->outbox, packet, outbox_link);
-    keep_busy(transport, packet);
+    if (status == UCS_OK && op->bounce)
+        deliver(op, op->bounce->data);
+    else if (status == UCS_OK && op->bytes)
+        tt_am_lose(op->worker->job, &op->frame.header);
+    tt_op_release(op);
 }
 
-tt_progress_t tt_am_collect(tt_transport_t *transport, tt_packet_t **packet)
+/* A receive that a slow or dead sender has begun to fill must not hold up the others. So one more
+ * is posted whenever a message waits. */
+bool tt_am_needs_receive(const tt_worker_t *worker)
 {
-    if (transport->am_lost)
-        return tt_failed_here(transport, tt_no_memory("an active message"));
-    if (transport->net.pinning.exhausted)
-        return tt_failed_here(transport, tt_pinning_explain_exhaustion(&transport->net.pinning));
-    if (transport->unreachable) {
-        int peer = transport->unreachable->rank;
+    ucp_tag_recv_info_t info;
 
-        transport->unreachable = NULL;
-        return tt_failed_op(transport, peer, &(tt_op_t){.status = UCS_ERR_UNREACHABLE});
-    }
-    while ((*packet = STAILQ_FIRST(&transport->inbox))) {
-        STAILQ_REMOVE_HEAD(&transport->inbox, inbox_link);
-        if ((*packet)->box >= 0)
-            return TT_MOVED;
-        open_own_packet(transport, *packet);
-    }
-    empty_outbox(transport);
-    return TT_IDLE;
+    return worker->am_receives == 0 ||
+           ucp_tag_probe_nb(worker->handle, AM_TAG, WHOLE_TAG, 0, &info);
 }
 
-void tt_am_close(tt_transport_t *transport)
+bool tt_am_post_receives(tt_worker_t *worker)
 {
-    empty_outbox(transport);
-    while (!STAILQ_EMPTY(&transport->inbox)) {
-        tt_packet_t *packet = STAILQ_FIRST(&transport->inbox);
+    ucp_request_param_t param = {.op_attr_mask =
+                                     UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA |
+                                     UCP_OP_ATTR_FIELD_DATATYPE | UCP_OP_ATTR_FLAG_NO_IMM_CMPL,
+                                 .cb.recv = on_received,
+                                 .datatype = worker->am_datatype};
+    bool posted = false;
+    tt_op_t *op;
 
-        STAILQ_REMOVE_HEAD(&transport->inbox, inbox_link);
-        free(packet);
+    while (tt_op_new(worker, NULL, 0, &op) == TUTTI_OK) {
+        param.user_data = op;
+        worker->am_receives++;
+        if (UCS_PTR_IS_ERR(ucp_tag_recv_nbx(worker->handle, op, 1, AM_TAG, WHOLE_TAG, &param))) {
+            worker->am_receives--;
+            tt_op_release(op);
+            break;
+        }
+        posted = true;
+        if (!tt_am_needs_receive(worker))
+            break;
     }
+    return posted;
 }

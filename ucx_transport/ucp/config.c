@@ -1,10 +1,10 @@
-#include "ucx_transport/ucp/config.h"
-
+/* Tutti's defaults for UCX, each with its reason. UCX's own variables win over them. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/statvfs.h>
 
 #include "ucx_transport/devices/interfaces.h"
+#include "ucx_transport/ucp/worker.h"
 
 /* Whether a list such as "rc_verbs,sm" has an entry that begins with one of `prefixes`. */
 static bool lists(const char *list, const char *const *prefixes)
@@ -78,23 +78,23 @@ bool tt_ucx_uses_rdma(const tt_rdma_summary_t *rdma, int hosts)
            (devices ? strpbrk(devices, ":^") || LISTS(devices, "all") : needs_network(hosts));
 }
 
-static void choose_devices(const tt_net_t *net, ucp_config_t *config)
+static void choose_devices(const tt_worker_t *worker, ucp_config_t *config)
 {
     char devices[512] = "lo";
 
-    if (needs_network(net->params->hosts)) {
-        snprintf(devices, sizeof devices, "%s", tt_ucx_allows_rdma() ? net->rdma.nearest : "");
+    if (needs_network(worker->job->params.hosts)) {
+        snprintf(devices, sizeof devices, "%s", tt_ucx_allows_rdma() ? worker->rdma.nearest : "");
         tt_interfaces_append(devices, sizeof devices);
     }
     if (*devices)
         set_default(config, "", "NET_DEVICES", devices);
 }
 
-static void avoid_verbs_traps(const tt_net_t *net, ucp_config_t *config)
+static void avoid_verbs_traps(const tt_worker_t *worker, ucp_config_t *config)
 {
     /* UCX tells IPv4 from IPv6 by a field that Mellanox adapters fill. On others, 1.13's check
      * drops every IPv4 packet, and connecting hangs in silence. */
-    if (!strstr(net->rdma.nearest, "mlx") && !getenv("UCX_UD_VERBS_ETH_DGID_CHECK"))
+    if (!strstr(worker->rdma.nearest, "mlx") && !getenv("UCX_UD_VERBS_ETH_DGID_CHECK"))
         set_default(config, "", "UD_ETH_DGID_CHECK", "n");
 }
 
@@ -111,7 +111,7 @@ static void avoid_keepalive_trap(ucp_config_t *config)
 
 /* UCX takes over 4 MiB of /dev/shm for each worker, and more later. System V memory does as well.
  */
-static bool is_short_of_posix_memory(const tt_transport_params_t *params)
+static bool is_short_of_posix_memory(const tt_job_transport_params_t *params)
 {
     struct statvfs shm;
     size_t needed = 0;
@@ -121,13 +121,13 @@ static bool is_short_of_posix_memory(const tt_transport_params_t *params)
     return statvfs("/dev/shm", &shm) != 0 || (shm.f_blocks && shm.f_bavail * shm.f_frsize < needed);
 }
 
-ucs_status_t tt_ucx_config_read(const tt_net_t *net, ucp_config_t **config)
+ucs_status_t tt_ucx_config_read(const tt_worker_t *worker, ucp_config_t **config)
 {
     ucs_status_t status = ucp_config_read(NULL, NULL, config);
 
     if (status != UCS_OK)
         return status;
-    choose_devices(net, *config);
+    choose_devices(worker, *config);
     /* Without it, peer error handling moves messages inside a host to TCP. */
     set_default(*config, "", "MM_ERROR_HANDLING", "y");
     /* The longest fragment and UCX's header fit one segment, and so one system call. */
@@ -138,12 +138,13 @@ ucs_status_t tt_ucx_config_read(const tt_net_t *net, ucp_config_t **config)
     /* With more events at once, UCX aborts if handling one closes the socket of another. */
     set_default(*config, "TCP_", "MAX_POLL", "1");
     avoid_keepalive_trap(*config);
-    if (is_short_of_posix_memory(net->params))
+    if (is_short_of_posix_memory(&worker->job->params))
         set_default(*config, "", "TLS", "^posix");
-    /* Without RDMA a rendezvous saves no copy, and adds a round trip to every fragment. */
-    if (!net->pinning.needed)
-        set_default(*config, "", "RNDV_THRESH", "1m");
+    /* Without RDMA a rendezvous saves no copy, and adds a round trip to every fragment. It also
+     * starts a handshake, in which UCX 1.13 aborts if the peer dies. */
+    if (!worker->pinning.needed)
+        set_default(*config, "", "RNDV_THRESH", "inf");
     else
-        avoid_verbs_traps(net, *config);
+        avoid_verbs_traps(worker, *config);
     return UCS_OK;
 }

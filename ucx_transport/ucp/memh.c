@@ -1,8 +1,16 @@
 /* Registration of memory with UCX, and the keys by which peers reach it. */
-#include "ucx_transport/state.h"
-#include "ucx_transport/ucp/hooks.h"
+#include <stdlib.h>
 
-static ucs_status_t map(tt_net_t *net, const void *data, size_t bytes, ucp_mem_h *handle)
+#include "ucx_transport/memory.h"
+#include "ucx_transport/ucp/hooks.h"
+#include "ucx_transport/ucp/worker.h"
+
+typedef struct tt_retired_memh {
+    LIST_ENTRY(tt_retired_memh) link;
+    tt_memh_t *memh;
+} retired_t;
+
+static ucs_status_t map(tt_worker_t *worker, const void *data, size_t bytes, tt_memh_t **result)
 {
     ucp_mem_map_params_t params = {.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS |
                                                  UCP_MEM_MAP_PARAM_FIELD_LENGTH |
@@ -10,35 +18,27 @@ static ucs_status_t map(tt_net_t *net, const void *data, size_t bytes, ucp_mem_h
                                    .address = (void *)data,
                                    .length = bytes,
                                    .memory_type = UCS_MEMORY_TYPE_HOST};
+    tt_memh_t *memh = calloc(1, sizeof *memh);
 
-    tt_ucx_mute(net->params->log);
-    ucs_status_t status = ucp_mem_map(net->context, &params, handle);
+    if (!memh)
+        return UCS_ERR_NO_MEMORY;
+    tt_ucx_mute(worker->job->params.log);
+
+    ucs_status_t status = ucp_mem_map(worker->context, &params, &memh->handle);
     tt_ucx_mute(NULL);
+    memh->holders = 1;
+    if (status == UCS_OK)
+        *result = memh;
+    else
+        free(memh);
     return status;
 }
 
-static ucs_status_t map_with_key(tt_net_t *net, const void *data, size_t bytes, tt_memh_t *memh)
+tutti_status_t tt_memh_map(tt_worker_t *worker, void *data, size_t bytes, tt_memh_t **memh)
 {
-    ucp_mem_h handle;
-    ucs_status_t status = map(net, data, bytes, &handle);
+    TT_TRY(tt_pinning_check(&worker->pinning, bytes));
 
-    *memh = (tt_memh_t){.id = ++net->memhs_made};
-    if (status == UCS_OK) {
-        memh->handle = handle;
-        LIST_INSERT_HEAD(&net->memhs, memh, link);
-        status = ucp_rkey_pack(net->context, handle, &memh->key, &memh->key_bytes);
-    }
-    if (status != UCS_OK)
-        tt_memh_close(net, memh);
-    return status;
-}
-
-tutti_status_t tt_memh_open(tt_net_t *net, const void *data, size_t bytes, tt_memh_t *memh)
-{
-    *memh = (tt_memh_t){0};
-    TT_TRY(tt_pinning_check(&net->pinning, bytes));
-
-    ucs_status_t status = map_with_key(net, data, bytes, memh);
+    ucs_status_t status = map(worker, data, bytes, memh);
     if (status == UCS_OK)
         return TUTTI_OK;
     return tt_fail(status == UCS_ERR_NO_MEMORY ? TUTTI_ERR_NO_MEMORY : TUTTI_ERR_SYSTEM,
@@ -47,64 +47,91 @@ tutti_status_t tt_memh_open(tt_net_t *net, const void *data, size_t bytes, tt_me
                    bytes, ucs_status_string(status), tt_ucx_muted_error());
 }
 
-bool tt_memh_borrow(tt_net_t *net, const void *data, size_t bytes, tt_memh_t *memh)
+tutti_status_t tt_memh_register(tt_job_transport_t *job, void *data, size_t bytes, tt_memh_t **memh)
 {
-    return tt_pinning_can_spare(&net->pinning, bytes) &&
-           map_with_key(net, data, bytes, memh) == UCS_OK;
+    *memh = NULL;
+    if (!job->worker || !job->worker->pinning.needed)
+        return TUTTI_OK;
+    pthread_mutex_lock(&job->lock);
+
+    tutti_status_t status = tt_memh_map(job->worker, data, bytes, memh);
+    pthread_mutex_unlock(&job->lock);
+    return status;
 }
 
-/* The registration stays in UCX's cache, where the transfer and later probes find it. */
-bool tt_net_can_read(tt_net_t *net, const void *data, size_t bytes)
+/* The registration stays in UCX's cache after its release, so using a buffer again is cheap. */
+tt_memh_t *tt_memh_borrow(tt_transport_t *transport, const void *data, size_t bytes)
 {
-    ucp_mem_h handle;
+    tt_job_transport_t *job = transport->job;
+    tt_memh_t *memh = tt_memory_memh(transport, data, bytes);
 
-    if (!net->pinning.needed || bytes <= TT_NEVER_PINNED)
-        return true;
-    if (!tt_pinning_can_spare(&net->pinning, bytes) || map(net, data, bytes, &handle) != UCS_OK)
-        return false;
-    ucp_mem_unmap(net->context, handle);
-    return true;
+    if (memh || !tt_pinning_can_spare(&job->worker->pinning, bytes))
+        return memh;
+    pthread_mutex_lock(&job->lock);
+    map(job->worker, data, bytes, &memh);
+    pthread_mutex_unlock(&job->lock);
+    return memh;
 }
 
-bool tt_net_progress_watched(tt_net_t *net)
+tt_memh_t *tt_memh_share(tt_memh_t *memh)
 {
-    unsigned failures = tt_pinning_failures();
-    bool moved = ucp_worker_progress(net->worker) != 0;
-
-    net->pinning.exhausted |= tt_pinning_failures() != failures;
-    return moved || tt_pinning_failures() != failures;
+    if (memh)
+        memh->holders++;
+    return memh;
 }
 
-void tt_memh_close(tt_net_t *net, tt_memh_t *memh)
+void tt_memh_drop(tt_worker_t *worker, tt_memh_t *memh)
 {
-    if (memh->key)
-        ucp_rkey_buffer_release(memh->key);
-    if (memh->handle) {
-        LIST_REMOVE(memh, link);
-        ucp_mem_unmap(net->context, memh->handle);
-    }
-    *memh = (tt_memh_t){0};
-}
-
-tt_progress_t tt_rkey_open(tt_transport_t *transport, int peer, const void *packed, tt_rkey_t *key)
-{
-    tt_op_t op = {.status = tt_net_endpoint(&transport->net, peer, &key->endpoint)};
-    ucp_rkey_h handle = NULL;
-
-    if (op.status == UCS_OK)
-        op.status = ucp_ep_rkey_unpack(key->endpoint, packed, &handle);
-    if (op.status != UCS_OK)
-        return tt_failed_op(transport, peer, &op);
-    key->handle = handle;
-    LIST_INSERT_HEAD(&transport->net.keys, key, link);
-    return TT_DONE;
-}
-
-void tt_rkey_close(tt_rkey_t *key)
-{
-    if (!key->handle)
+    if (!memh || --memh->holders > 0)
         return;
-    LIST_REMOVE(key, link);
-    ucp_rkey_destroy(key->handle);
-    key->handle = NULL;
+    if (memh->rkey)
+        ucp_rkey_buffer_release(memh->rkey);
+    ucp_mem_unmap(worker->context, memh->handle);
+    free(memh);
+}
+
+void tt_memh_release(tt_job_transport_t *job, tt_memh_t *memh)
+{
+    if (!memh)
+        return;
+    pthread_mutex_lock(&job->lock);
+    tt_memh_drop(job->worker, memh);
+    pthread_mutex_unlock(&job->lock);
+}
+
+void tt_memh_retire(tt_transport_t *transport, tt_memh_t *memh)
+{
+    tt_address_range_t *address = TT_CONTAINER(transport->address, tt_address_range_t, range);
+    retired_t *retired = memh ? malloc(sizeof *retired) : NULL;
+
+    if (!retired) {
+        tt_memh_release(transport->job, memh);
+        return;
+    }
+    retired->memh = memh;
+    LIST_INSERT_HEAD(&address->memhs, retired, link);
+}
+
+void tt_worker_release_retired(tt_worker_t *worker, tt_address_range_t *address)
+{
+    for (retired_t *retired = LIST_FIRST(&address->memhs), *next; retired; retired = next) {
+        next = LIST_NEXT(retired, link);
+        tt_memh_drop(worker, retired->memh);
+        free(retired);
+    }
+}
+
+void tt_memh_describe(tt_job_transport_t *job, tt_memh_t *memh, tt_descriptor_t *descriptor)
+{
+    if (!memh)
+        return;
+    pthread_mutex_lock(&job->lock);
+    if (!memh->rkey &&
+        ucp_rkey_pack(job->worker->context, memh->handle, &memh->rkey, &memh->rkey_bytes) != UCS_OK)
+        memh->rkey = NULL;
+    if (memh->rkey && memh->rkey_bytes <= sizeof descriptor->rkey) {
+        memcpy(descriptor->rkey, memh->rkey, memh->rkey_bytes);
+        descriptor->rkey_bytes = memh->rkey_bytes;
+    }
+    pthread_mutex_unlock(&job->lock);
 }

@@ -6,9 +6,8 @@
 #include "util/error.h"
 
 typedef struct {
-    bool needed;    /* UCX may use an RDMA port */
-    size_t limit;   /* the memlock limit; 0 if it cannot be reached */
-    bool exhausted; /* UCX has failed to pin memory of its own */
+    bool needed;  /* UCX may use an RDMA port */
+    size_t limit; /* the memlock limit; 0 if it cannot be reached */
 } tt_pinning_t;
 
 /* Refuses a limit under which UCX could not work. */
@@ -22,7 +21,7 @@ tutti_status_t tt_pinning_check(const tt_pinning_t *pinning, size_t bytes);
 bool tt_pinning_can_spare(const tt_pinning_t *pinning, size_t bytes);
 
 /* When UCX cannot pin memory of its own, it only says so in its log and tries again for ever. This
- * counts those messages on the calling thread, once any communicator has had a limit. */
+ * counts those messages on the calling thread, once any job has had a limit. */
 unsigned tt_pinning_failures(void);
 tutti_status_t tt_pinning_explain_exhaustion(const tt_pinning_t *pinning);
 

@@ -1,162 +1,125 @@
-/* The read link: notify, read, notify. The sender says "ready" with the place of a piece, the
- * receiver fetches it with UCX gets and says "done". A piece is the caller's own memory where that
- * is registered or large enough to be worth registering, and otherwise a copy in a slot. */
-#include "ucx_transport/memory_state.h"
-#include "ucx_transport/ucp/bounce.h"
+/* The read link: each piece of a transfer is a rendezvous. The sender says that it is ready, the
+ * receiver reads the piece and acknowledges it. A piece is the caller's own memory if that is long
+ * enough to be worth exposing, and otherwise a copy in a bounce buffer. */
+#include <stdlib.h>
+
 #include "ucx_transport/ucp/peer.h"
 
-#define REGISTERED_FROM (4 * TT_KIB)
-#define BORROWED_FROM (64 * TT_KIB)
-#define READY_HEADER offsetof(tt_ready_t, key)
-
-/* The region through which the peer can read the next run in place, or NULL. */
-static const tt_memh_t *memh_in_place(tt_transport_t *transport, tt_exposer_t *exposer,
-                                      const tt_iov_iter_t *iter)
+/* A long piece on a slow link must not look like a stall. */
+static tt_progress_t signs_of_progress(tt_read_state_t *read)
 {
-    size_t bytes = tt_iter_contiguous(iter);
-    const char *data = tt_iter_data(iter);
-    const tt_memh_t *memh =
-        bytes >= REGISTERED_FROM ? tt_memory_memh(transport, data, bytes) : NULL;
+    bool moved = read->completion.moved;
 
-    if (!memh && bytes >= BORROWED_FROM &&
-        tt_memh_borrow(&transport->net, data, bytes, &exposer->borrowed))
-        return &exposer->borrowed;
-    return memh;
+    read->completion.moved = false;
+    return moved ? TT_MOVED : TT_IDLE;
 }
 
-/* Returns how many bytes of the key must travel. Place 0 is for borrowed regions. */
-static size_t attach_key(tt_exposer_t *exposer, const tt_memh_t *memh)
+static void on_read(tt_peer_t *peer, tt_exposure_t *exposure)
 {
-    size_t place = memh == &exposer->borrowed ? 0 : 1 + memh->id % (TT_RKEY_PLACES - 1);
-
-    exposer->ready.key_place = place;
-    if (exposer->known_memhs[place] == memh->id)
-        return 0;
-    exposer->known_memhs[place] = memh->id;
-    memcpy(exposer->ready.key, memh->key, memh->key_bytes);
-    return memh->key_bytes;
+    (void)exposure;
+    tt_ucp_peer(peer)->read.was_read = true;
 }
 
-static tt_progress_t expose_piece(tt_transport_t *transport, tt_transfer_t *transfer)
+static tt_progress_t offer_piece(tt_peer_t *peer, tt_transfer_t *transfer)
 {
-    tt_exposer_t *exposer = &transfer->peer->stream->exposer;
+    tt_ucp_peer_t *ucp = tt_ucp_peer(peer);
+    tt_read_state_t *read = &ucp->read;
     tt_iov_iter_t *iter = &transfer->iter;
-    tt_ready_t *ready = &exposer->ready;
-    tt_net_t *net = &transport->net;
-    int peer = transfer->peer->rank;
-    const tt_memh_t *memh = memh_in_place(transport, exposer, iter);
+    tt_descriptor_t descriptor;
 
-    if (memh) {
-        ready->address = (uintptr_t)tt_iter_data(iter);
-        ready->bytes = tt_iter_contiguous(iter);
-        tt_iter_skip(iter, ready->bytes);
+    read->exposure = (tt_exposure_t){.data = tt_iter_data(iter),
+                                     .bytes = tt_iter_contiguous(iter),
+                                     .completion = &read->completion,
+                                     .on_read = on_read};
+    if (read->exposure.bytes >= TT_ZERO_COPY_FROM || !iter->left) {
+        tt_iter_skip(iter, read->exposure.bytes);
     } else {
-        if (tt_slot_take(transport, &exposer->slot) == TT_FAILED)
+        read->exposure.bytes = tt_fragment(iter->left, ucp->fragment_bytes, transfer->unit);
+        if (tt_ucp_new_op(peer, read->exposure.bytes, &read->copy) == TT_FAILED)
             return TT_FAILED;
-        memh = &exposer->slot->memh;
-        ready->address = (uintptr_t)exposer->slot->segment.base;
-        ready->bytes = tt_fragment(iter->left, transport->slot_bytes, transfer->unit);
-        tt_iter_pack(iter, false, exposer->slot->segment.base, ready->bytes);
+        read->exposure.data = read->copy->data;
+        tt_iter_pack(iter, false, read->copy->data, read->exposure.bytes);
     }
-    if (memh->key_bytes > TT_RKEY_BYTES)
-        return tt_failed_here(transport, tt_fail(TUTTI_ERR_UNSUPPORTED,
-                                                 "a remote key of %zu bytes exceeds %d; name fewer "
-                                                 "devices in UCX_NET_DEVICES",
-                                                 memh->key_bytes, TT_RKEY_BYTES));
-    exposer->waiting = true;
-    net->exposures++;
-    tt_net_recv(net, &exposer->done_op, NULL, 0, tt_tag(TT_TAG_DONE, peer, 0), UINT64_MAX, NULL);
-    tt_net_send(net, &exposer->ready_op, peer, ready, READY_HEADER + attach_key(exposer, memh),
-                tt_tag(TT_TAG_READY, transport->params.rank, transfer->signature), NULL, false);
+    if (!tt_expose(peer->transport, peer, &read->exposure, &descriptor))
+        return tt_failed_here(peer->transport, tt_no_memory("a transfer"));
+    read->is_offering = true;
+    if (!tt_am_send_copy(peer, (tt_am_header_t){.kind = TT_AM_READY, .value = transfer->signature},
+                         &descriptor, tt_descriptor_bytes(&descriptor)))
+        return TT_FAILED;
+    tt_am_push(peer);
     return TT_MOVED;
 }
 
-tt_progress_t tt_read_send(tt_transport_t *transport, tt_transfer_t *transfer)
+static tt_progress_t send_transfer(tt_transport_t *transport, tt_transfer_t *transfer)
 {
     tt_peer_t *peer = transfer->peer;
-    tt_exposer_t *exposer = &peer->stream->exposer;
+    tt_read_state_t *read = &tt_ucp_peer(peer)->read;
 
+    (void)transport;
     if (transfer->turn != peer->sends.serving)
         return TT_IDLE;
-    if (!exposer->waiting)
-        return expose_piece(transport, transfer);
-    if (!exposer->ready_op.request && exposer->ready_op.status != UCS_OK)
-        return tt_failed_op(transport, peer->rank, &exposer->ready_op);
-    if (exposer->ready_op.request || exposer->done_op.request)
-        return TT_IDLE;
-    if (exposer->done_op.status != UCS_OK)
-        return tt_failed_op(transport, peer->rank, &exposer->done_op);
-
-    exposer->waiting = false;
-    transport->net.exposures--;
-    tt_slot_give_back(transport, &exposer->slot);
-    tt_memh_close(&transport->net, &exposer->borrowed);
+    if (!read->is_offering)
+        return offer_piece(peer, transfer);
+    if (!read->was_read)
+        return signs_of_progress(read);
+    read->is_offering = read->was_read = false;
+    tt_ucp_release(peer, &read->copy);
     if (transfer->iter.left)
-        return expose_piece(transport, transfer);
+        return offer_piece(peer, transfer);
     peer->sends.serving++;
     return TT_DONE;
 }
 
-static tt_progress_t accept_ready(tt_transport_t *transport, tt_transfer_t *transfer)
+static void on_access_end(tt_peer_t *peer, tt_access_t *access)
 {
-    tt_ucp_peer_t *stream = transfer->peer->stream;
-    const tt_ready_t *ready = &stream->reader.ready;
-    const tt_op_t *op = &stream->reader.op;
-    int peer = transfer->peer->rank;
+    (void)access;
+    tt_ucp_peer(peer)->read.has_read = true;
+}
 
-    if (op->tag != tt_tag(TT_TAG_READY, peer, transfer->signature) || op->bytes < READY_HEADER ||
-        ready->bytes > transfer->iter.left)
-        return tt_failed_signature(transport, peer);
+static tt_progress_t read_piece(tt_peer_t *peer, tt_transfer_t *transfer)
+{
+    tt_read_state_t *read = &tt_ucp_peer(peer)->read;
+    const tt_descriptor_t *remote = (const void *)read->ready->payload;
 
-    tt_rkey_t *key = &stream->reader.keys[ready->key_place % TT_RKEY_PLACES];
-    if (op->bytes > READY_HEADER) {
-        tt_rkey_close(key);
-        if (tt_rkey_open(transport, peer, ready->key, key) == TT_FAILED)
-            return TT_FAILED;
-    }
-    tt_pipeline_begin(&stream->in, transfer, ready->bytes, key, ready->address);
-    stream->reader.phase = TT_READER_READING;
+    if (read->ready->header.value != transfer->signature ||
+        remote->reference.bytes > transfer->iter.left)
+        return tt_failed_signature(peer->transport, peer->rank);
+    read->reading = read->ready;
+    read->ready = NULL;
+    read->access = (tt_access_t){.remote = remote,
+                                 .bytes = remote->reference.bytes,
+                                 .local = transfer,
+                                 .acknowledges = true,
+                                 .completion = &read->completion,
+                                 .on_end = on_access_end};
+    tt_access_start(peer, &read->access);
     return TT_MOVED;
 }
 
-static tt_progress_t read_piece(tt_transport_t *transport, tt_transfer_t *transfer)
-{
-    tt_ucp_peer_t *stream = transfer->peer->stream;
-    tt_progress_t step = tt_pipeline_recv(transport, &stream->in, transfer);
-
-    if (step != TT_DONE)
-        return step;
-    tt_net_send(&transport->net, &stream->reader.op, transfer->peer->rank, NULL, 0,
-                tt_tag(TT_TAG_DONE, transport->params.rank, 0), NULL, false);
-    stream->reader.phase = TT_READER_REPLYING;
-    return TT_MOVED;
-}
-
-tt_progress_t tt_read_recv(tt_transport_t *transport, tt_transfer_t *transfer)
+static tt_progress_t recv_transfer(tt_transport_t *transport, tt_transfer_t *transfer)
 {
     tt_peer_t *peer = transfer->peer;
-    tt_reader_t *reader = &peer->stream->reader;
+    tt_read_state_t *read = &tt_ucp_peer(peer)->read;
 
-    if (transfer->turn != peer->receives.serving || reader->op.request)
+    (void)transport;
+    if (transfer->turn != peer->receives.serving)
         return TT_IDLE;
-    if (reader->op.status != UCS_OK)
-        return tt_failed_op(transport, peer->rank, &reader->op);
-    switch (reader->phase) {
-    case TT_READER_IDLE:
-        tt_net_recv(&transport->net, &reader->op, &reader->ready, sizeof reader->ready,
-                    tt_tag(TT_TAG_READY, peer->rank, 0), ~TT_TAG_BODY, NULL);
-        reader->phase = TT_READER_WAITING;
-        return TT_MOVED;
-    case TT_READER_WAITING:
-        return accept_ready(transport, transfer);
-    case TT_READER_READING:
-        return read_piece(transport, transfer);
-    case TT_READER_REPLYING:
-        break;
-    }
-    reader->phase = TT_READER_IDLE;
+    if (!read->reading)
+        return read->ready ? read_piece(peer, transfer) : TT_IDLE;
+    if (!read->has_read)
+        return signs_of_progress(read);
+    free(read->reading);
+    read->reading = NULL;
+    read->has_read = false;
     if (transfer->iter.left)
         return TT_MOVED;
     peer->receives.serving++;
     return TT_DONE;
 }
+
+const tt_link_t tt_read_link = {
+    .name = TUTTI_LINK_READ,
+    .send = send_transfer,
+    .recv = recv_transfer,
+    TT_UCP_LINK_ENTRIES,
+};

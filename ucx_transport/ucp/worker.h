@@ -1,142 +1,195 @@
-/* One UCX worker, with endpoints to the peers in use. */
+/* What the files that call UCP share. A function takes the job's lock itself, unless it says that
+ * it is called with it.
+ *
+ * All communicators use one worker and its endpoints, so a fault in one of them must not close
+ * either. But UCX cannot withdraw a send, nor a receive that has begun. Therefore it gets a
+ * caller's memory only where an adapter does the copying, which ends by itself in bounded time.
+ * Elsewhere a send goes through a bounce buffer, and a receive through a callback that can be
+ * turned off. */
 #ifndef TT_TRANSPORT_UCP_WORKER_H
 #define TT_TRANSPORT_UCP_WORKER_H
 
-#include <sys/queue.h>
 #include <ucp/api/ucp.h>
 
-#include "ucx_transport/devices/devices.h"
-#include "ucx_transport/transport.h"
-#include "ucx_transport/ucp/op.h"
 #include "ucx_transport/ucp/pinning.h"
+#include "ucx_transport/ucp/ucp.h"
 
-/* A UCX tag is: class (3 bits), source rank (20), and 41 bits that the class defines. */
-typedef enum {
-    TT_TAG_DATA,      /* tag link; the signature */
-    TT_TAG_READY,     /* read link; the signature */
-    TT_TAG_DONE,      /* read link; the signature */
-    TT_TAG_MESSAGE,   /* tutti_send; see message.c */
-    TT_TAG_RECEIVED,  /* a message has been read in place; its cookie */
-    TT_TAG_TO_TARGET, /* see errand.c; its number */
-    TT_TAG_FROM_TARGET,
-} tt_tag_class_t;
+/* A tag is the address of tt_am_header_t, and below it a hash of the signature and the fragment's
+ * number. Only the address is matched, so that a difference in the rest is seen at once. */
+#define TT_SIGNATURE_BITS (64 - TT_ADDRESS_BITS)
+#define TT_SIGNATURE_MASK (((uint64_t)1 << TT_SIGNATURE_BITS) - 1)
 
-#define TT_TAG_BODY (((uint64_t)1 << 41) - 1)
+/* Pinning a shorter buffer would cost more than copying it. */
+#define TT_ZERO_COPY_FROM (8 * TT_KIB)
 
-static inline uint64_t tt_tag(tt_tag_class_t class, int source, uint64_t body)
-{
-    return (uint64_t) class << 61 | (uint64_t)source << 41 | (body & TT_TAG_BODY);
-}
+/* Bounce buffers come in powers of two. */
+#define TT_SMALLEST_BOUNCE (8 * TT_KIB)
+#define TT_BOUNCE_CLASSES 8
+#define TT_LARGEST_BOUNCE (TT_SMALLEST_BOUNCE << (TT_BOUNCE_CLASSES - 1))
 
-/* Memory registered with UCX. tt_net_stop closes those that remain. */
-typedef struct tt_memh {
-    LIST_ENTRY(tt_memh) link;
-    uint64_t id; /* never reused, so that a stale key cannot be taken for this one's */
+struct tt_memh {
     ucp_mem_h handle;
-    void *key; /* packed */
-    size_t key_bytes;
-} tt_memh_t;
-
-typedef struct {
-    ucp_ep_h handle; /* NULL until the peer is used */
-    tt_op_t flush;
-    bool flushing;
-    bool examined;
-    bool has_rma;
-} tt_endpoint_t;
-
-typedef struct {
-    const tt_transport_params_t *params;
-    ucp_context_h context;
-    ucp_worker_h worker; /* NULL once stopped */
-    int event_fd;
-    char *addresses;
-    size_t address_stride;
-    tt_endpoint_t **endpoints; /* by rank */
-    LIST_HEAD(, tt_op) pending;
-    LIST_HEAD(, tt_rkey) keys;
-    LIST_HEAD(, tt_memh) memhs;
-    int exposures; /* ranges that a peer has been told to read */
-    uint64_t memhs_made;
-    bool described; /* the first endpoint's transports have been looked at */
-    tt_rdma_summary_t rdma;
-    tt_pinning_t pinning;
-} tt_net_t;
-
-/* net->rdma and net->pinning must be filled first. */
-tutti_status_t tt_net_open(tt_net_t *net, const tt_transport_params_t *params);
-/* Collective. */
-tutti_status_t tt_net_meet(tt_net_t *net, tt_exchange_t *exchange);
-/* Cancels the receives. If a buffer is still in UCX's or a peer's hands, stops the worker. */
-void tt_net_abandon(tt_net_t *net);
-/* Destroys the worker: no callback runs, and no transfer goes on. */
-void tt_net_stop(tt_net_t *net);
-void tt_net_close(tt_net_t *net);
-
-ucs_status_t tt_net_connect(tt_net_t *net, int peer) TT_COLD;
-
-TT_INLINE ucs_status_t tt_net_endpoint(tt_net_t *net, int peer, ucp_ep_h *endpoint)
-{
-    ucs_status_t status = TT_LIKELY(net->endpoints[peer]) ? UCS_OK : tt_net_connect(net, peer);
-
-    *endpoint = status == UCS_OK ? net->endpoints[peer]->handle : NULL;
-    return status;
-}
-
-/* Whether gets and puts reach a connected peer without its help. */
-bool tt_net_has_rma(tt_net_t *net, int peer);
-
-/* Connects to a peer that is about to send, so that UCX's replies are flushed at the end with the
- * rest. A failure is no error: the peer may have sent and left. */
-TT_INLINE void tt_net_expect(tt_net_t *net, int peer)
-{
-    if (TT_UNLIKELY(!net->endpoints[peer]))
-        tt_net_connect(net, peer);
-}
-
-/* UCX copies a transfer of up to this many bytes. */
-#define TT_NEVER_PINNED 128
-
-/* Whether UCX may be handed memory that is in no region. A put or a get must ask first; a send or a
- * receive asks by itself, and copies if it must. */
-bool tt_net_can_read(tt_net_t *net, const void *data, size_t bytes);
-
-TT_INLINE bool tt_net_can_write(const tt_net_t *net, size_t bytes)
-{
-    return TT_LIKELY(!net->pinning.limit) || bytes <= TT_NEVER_PINNED ||
-           tt_pinning_can_spare(&net->pinning, bytes);
-}
-
-/* ucp_worker_progress under a memlock limit. Sets pinning.exhausted if UCX runs into it. */
-bool tt_net_progress_watched(tt_net_t *net);
-
-/* Each starts `op`, and reports any failure through it. `memh` holds the buffer, or is NULL. */
-void tt_net_send(tt_net_t *net, tt_op_t *op, int peer, const void *data, size_t bytes, uint64_t tag,
-                 const tt_memh_t *memh, bool synchronous);
-void tt_net_recv(tt_net_t *net, tt_op_t *op, void *data, size_t bytes, uint64_t tag, uint64_t mask,
-                 const tt_memh_t *memh);
-void tt_net_get(tt_net_t *net, tt_op_t *op, void *data, size_t bytes, uint64_t address,
-                const tt_rkey_t *key, const tt_memh_t *memh);
-void tt_net_put(tt_net_t *net, tt_op_t *op, const void *data, size_t bytes, uint64_t address,
-                const tt_rkey_t *key, const tt_memh_t *memh);
-void tt_net_flush(tt_net_t *net, tt_op_t *op, int peer);
-void tt_net_post(tt_net_t *net, tt_op_t *op, int peer, unsigned handler, const void *data,
-                 size_t bytes);
-
-tutti_status_t tt_memh_open(tt_net_t *net, const void *data, size_t bytes, tt_memh_t *memh);
-/* The same for memory that could be copied instead, so a failure is no error. */
-bool tt_memh_borrow(tt_net_t *net, const void *data, size_t bytes, tt_memh_t *memh);
-/* Allowed on a region that is zeroed or closed. */
-void tt_memh_close(tt_net_t *net, tt_memh_t *memh);
-
-/* A peer's region, unpacked. tt_net_stop closes those that remain. */
-struct tt_rkey {
-    LIST_ENTRY(tt_rkey) link;
-    ucp_rkey_h handle; /* NULL when closed */
-    ucp_ep_h endpoint;
+    int holders;
+    void *rkey; /* packed when it is first needed */
+    size_t rkey_bytes;
 };
 
-tt_progress_t tt_rkey_open(tt_transport_t *transport, int peer, const void *packed, tt_rkey_t *key);
-void tt_rkey_close(tt_rkey_t *key);
+typedef struct tt_bounce {
+    SLIST_ENTRY(tt_bounce) link;
+    int size_class;
+    char *data;
+    tt_memh_t *memh;
+} tt_bounce_t;
+
+typedef struct {
+    SLIST_HEAD(, tt_bounce) free[TT_BOUNCE_CLASSES];
+    _Atomic size_t bytes_in_use;
+} tt_bounce_pool_t;
+
+typedef struct tt_endpoint {
+    SLIST_ENTRY(tt_endpoint) link;
+    tt_worker_t *worker;
+    ucp_ep_h handle;    /* NULL once it has been closed */
+    ucs_status_t error; /* why it no longer works */
+    bool has_rdma;      /* gets and puts reach the peer without its help */
+    char lanes[128];    /* such as "rc_verbs/mlx5_0:1 tcp/eth0" */
+} tt_endpoint_t;
+
+/* Probes have an endpoint of their own, so that they never queue behind data on a slow link. */
+enum { TT_DATA_ENDPOINT, TT_PROBE_ENDPOINT };
+
+/* Another process of the job. */
+typedef struct {
+    int job_rank;
+    tt_endpoint_t *endpoints[2];
+    uint64_t pings, pongs; /* on the data endpoint */
+    bool has_been_sent_data;
+    uint64_t leaving_ping;
+    uint64_t signs_of_life;
+    struct {
+        double due;
+        double began;
+        uint64_t signs_of_life;
+        uint64_t control_pongs;
+        int strikes;
+    } probe;
+} tt_ucp_process_t;
+
+/* What precedes an active message's payload. */
+typedef struct {
+    tt_am_header_t header;
+    uint64_t payload_bytes;
+} tt_am_frame_t;
+
+/* One UCX operation. It belongs to the worker, so that it can outlive its communicator. */
+typedef struct tt_op {
+    LIST_ENTRY(tt_op) link;
+    tt_worker_t *worker;
+    tt_transport_t *owner; /* NULL once nobody waits for it */
+    tt_ucp_process_t *process;
+    void *request;
+    _Atomic int status; /* a ucs_status_t */
+    bool is_receive;
+    bool is_released;
+    /* Its buffer is a bounce buffer, or the caller's memory with or without a registration. */
+    char *data;
+    size_t bytes;
+    tt_bounce_t *bounce;
+    tt_memh_t *memh;
+    uint64_t received_tag;
+    size_t received_bytes;
+    tt_am_frame_t frame;
+} tt_op_t;
+
+struct tt_worker {
+    tt_job_transport_t *job;
+    ucp_context_h context;
+    ucp_worker_h handle;
+    int event_fd;
+    ucp_datatype_t revocable; /* see op.c */
+    ucp_datatype_t am_datatype;
+    int am_receives;
+    char *addresses;
+    size_t address_stride;
+    tt_ucp_process_t **processes; /* by job rank */
+    SLIST_HEAD(, tt_endpoint) endpoints;
+    LIST_HEAD(, tt_op) ops, spare_ops;
+    TAILQ_HEAD(, tt_packet) pings; /* yet to be answered */
+    tt_bounce_pool_t bounces;
+    tt_rdma_summary_t rdma;
+    tt_pinning_t pinning;
+    _Atomic unsigned pinning_failures;
+    unsigned descriptor_shortages; /* in the process, before this worker was made */
+    bool has_checked_for_tcp;
+    bool is_stopping;
+};
+
+/* ---- endpoint.c: all called with the job's lock ---- */
+
+/* NULL if memory has run out. */
+tt_ucp_process_t *tt_process_of(tt_worker_t *worker, int job_rank);
+/* Connects if there is no such endpoint yet, or only a broken one. */
+ucs_status_t tt_process_connect(tt_worker_t *worker, tt_ucp_process_t *process, int which);
+void tt_endpoint_close(tt_endpoint_t *endpoint, double deadline);
+
+/* ---- probe.c ---- */
+
+/* Both called with the job's lock. The first returns the count of pongs that answers this ping. */
+uint64_t tt_process_ping(tt_worker_t *worker, tt_ucp_process_t *process, int which);
+void tt_worker_answer_pings(tt_worker_t *worker);
+void tt_worker_hear(tt_worker_t *worker, const tt_am_header_t *header);
+
+/* ---- memh.c and bounce.c: all called with the job's lock ---- */
+
+tutti_status_t tt_memh_map(tt_worker_t *worker, void *data, size_t bytes, tt_memh_t **memh);
+void tt_memh_drop(tt_worker_t *worker, tt_memh_t *memh);
+tutti_status_t tt_bounce_take(tt_worker_t *worker, size_t bytes, tt_bounce_t **bounce);
+void tt_bounce_give_back(tt_worker_t *worker, tt_bounce_t *bounce);
+void tt_bounces_free(tt_worker_t *worker);
+
+/* Without the lock: whether a transfer that has a bounce buffer already may take another. */
+bool tt_bounce_to_spare(const tt_worker_t *worker);
+/* Without the lock: a registration of the caller's memory, or NULL if it must be copied instead. */
+tt_memh_t *tt_memh_borrow(tt_transport_t *transport, const void *data, size_t bytes);
+
+/* ---- op.c: all called with the job's lock ---- */
+
+/* With a bounce buffer, unless `bounce_bytes` is 0. */
+tutti_status_t tt_op_new(tt_worker_t *worker, tt_transport_t *owner, size_t bounce_bytes,
+                         tt_op_t **op);
+/* If it has not ended, it goes on alone, without touching unregistered memory of the caller. */
+void tt_op_release(tt_op_t *op);
+void tt_ops_free(tt_worker_t *worker);
+ucs_status_t tt_revocable_create(ucp_datatype_t *datatype);
+
+/* Each starts it on op->data and op->bytes, and reports any failure through its status. */
+void tt_op_send(tt_op_t *op, const tt_endpoint_t *endpoint, uint64_t tag, bool prefers_copy);
+void tt_op_recv(tt_op_t *op, uint64_t tag);
+void tt_op_access(tt_op_t *op, const tt_endpoint_t *endpoint, bool is_write, uint64_t address,
+                  ucp_rkey_h rkey);
+void tt_op_flush(tt_op_t *op, const tt_endpoint_t *endpoint);
+void tt_op_discard(tt_op_t *op, ucp_tag_message_h message);
+
+/* Needs no lock. */
+TT_INLINE ucs_status_t tt_op_status(const tt_op_t *op)
+{
+    return (ucs_status_t)atomic_load_explicit(&op->status, memory_order_acquire);
+}
+
+/* ---- am.c: all called with the job's lock ---- */
+
+/* For a payload, the op needs a bounce buffer that also holds a tt_am_frame_t. */
+void tt_op_post(tt_op_t *op, const tt_endpoint_t *endpoint, const tt_am_header_t *header,
+                const void *payload, size_t bytes);
+ucs_status_t tt_am_datatype_create(ucp_datatype_t *datatype);
+bool tt_am_needs_receive(const tt_worker_t *worker);
+bool tt_am_post_receives(tt_worker_t *worker); /* false if memory has run out */
+
+/* ---- config.c ---- */
+
+ucs_status_t tt_ucx_config_read(const tt_worker_t *worker, ucp_config_t **config);
+
+/* Whether UCX will be given an RDMA port, in a job on that many hosts. */
+bool tt_ucx_uses_rdma(const tt_rdma_summary_t *rdma, int hosts);
 
 #endif

@@ -1,0 +1,4 @@
+libcore_la_SOURCES += \
+	src/job/job.c src/job/job.h \
+	src/job/progress.c src/job/progress.h \
+	src/job/sleep.c src/job/sleep.h

@@ -1,0 +1,25 @@
+/* Text for messages, built piece by piece. */
+#ifndef TT_UTIL_TEXT_H
+#define TT_UTIL_TEXT_H
+
+#include "util/error.h"
+
+/* A communicator's name, with its final zero. */
+#define TT_NAME_BYTES 256
+
+/* It starts zeroed, and drops what does not fit. */
+typedef struct {
+    char text[TT_ERROR_BYTES];
+} tt_text_t;
+
+/* The words by which a message names one rank. */
+typedef struct {
+    char text[240];
+} tt_who_t;
+
+void tt_append(tt_text_t *text, const char *format, ...) TT_PRINTF(2, 3);
+
+/* Copies a user's text, with "?" for each control character, which a terminal would obey. */
+void tt_copy_printable(char *to, size_t capacity, const char *from);
+
+#endif

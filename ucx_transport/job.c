@@ -1,0 +1,251 @@
+/* The job's transport: how the ranks agree on their links, and how it is polled. */
+#include <sched.h>
+#include <stdlib.h>
+
+#include "ucx_transport/devices/devices.h"
+#include "ucx_transport/shm/shm.h"
+#include "ucx_transport/state.h"
+#include "ucx_transport/ucp/ucp.h"
+#include "util/cgroup.h"
+#include "util/system.h"
+
+/* What each rank says first. */
+typedef struct {
+    tt_host_contact_t contact;
+    double net_rate;
+    tt_cpu_quota_t quota;
+    cpu_set_t cores;
+} resources_t;
+
+/* What each rank has found out about its own host. */
+enum { ALLOWS_SHM = 1, CAN_MAP = 2, CAN_COPY = 4, OVERSUBSCRIBED = 8 };
+
+static bool is_local(const tt_job_transport_params_t *params, int rank)
+{
+    return params->host_of[rank] == params->host_of[params->rank];
+}
+
+/* Either the host's ranks outnumber the cores that they may run on, or the ranks in this one's
+ * cgroup outnumber the cores that its quota pays for. */
+static bool is_oversubscribed(const tt_job_transport_params_t *params, const resources_t *all)
+{
+    const tt_cpu_quota_t *quota = &all[params->rank].quota;
+    int on_host = 0;
+    int in_cgroup = 0;
+    cpu_set_t cores;
+
+    CPU_ZERO(&cores);
+    for (int r = 0; r < params->size; r++) {
+        if (is_local(params, r)) {
+            CPU_OR(&cores, &cores, &all[r].cores);
+            on_host++;
+            in_cgroup += all[r].quota.cgroup == quota->cgroup;
+        }
+    }
+    return on_host > CPU_COUNT(&cores) ||
+           (quota->cores > 0 && in_cgroup > 1 && in_cgroup > quota->cores);
+}
+
+static tutti_status_t check_forced_link(const tt_job_transport_params_t *params, int rank,
+                                        uint8_t found)
+{
+    const tt_settings_t *settings = params->settings;
+
+    if (settings->link == TT_LINK_MAPPED && params->host_of[rank] != 0)
+        return tt_fail(TUTTI_ERR_UNSUPPORTED,
+                       "TUTTI_LINK=mapped needs one host, but rank %d and rank 0 are on different "
+                       "hosts",
+                       rank);
+    if (settings->link == TT_LINK_MAPPED && !(found & CAN_MAP))
+        return tt_fail(TUTTI_ERR_UNSUPPORTED,
+                       "TUTTI_LINK=mapped needs shared memory, but rank %d %s", rank,
+                       found & ALLOWS_SHM ? "cannot map it" : "has a UCX_TLS without it");
+    if (settings->copy == TT_COPY_KERNEL && (found & CAN_MAP) && !(found & CAN_COPY))
+        return tt_fail(TUTTI_ERR_UNSUPPORTED,
+                       "TUTTI_COPY=kernel needs process_vm_readv, which the system or UCX_TLS "
+                       "denies to rank %d",
+                       rank);
+    return TUTTI_OK;
+}
+
+/* Every rank sees the same findings, so all decide, or refuse, alike. */
+static tutti_status_t decide(tt_job_transport_t *job, const resources_t *all,
+                             const uint8_t *findings)
+{
+    const tt_job_transport_params_t *params = &job->params;
+    uint8_t everywhere = CAN_MAP | CAN_COPY;
+
+    job->net_rate = all[0].net_rate;
+    for (int r = 0; r < params->size; r++) {
+        TT_TRY(check_forced_link(params, r, findings[r]));
+        everywhere &= findings[r];
+        job->oversubscribed[params->host_of[r]] |= (findings[r] & OVERSUBSCRIBED) != 0;
+        if (all[r].net_rate < job->net_rate)
+            job->net_rate = all[r].net_rate;
+    }
+    job->mapped = everywhere & CAN_MAP;
+    job->ucx_link = params->settings->link == TT_LINK_READ ? &tt_read_link : &tt_tag_link;
+    if (job->mapped) {
+        tt_host_allow_kernel_copy(job->host, everywhere & CAN_COPY);
+    } else {
+        tt_host_destroy(job->host);
+        job->host = NULL;
+    }
+    tt_log(params->log, TT_LOG_INFO, "link on this host: %s%s; to other hosts: %s",
+           tutti_link_name(job->mapped ? TUTTI_LINK_MAPPED : job->ucx_link->name),
+           everywhere & CAN_COPY ? ", with process_vm_readv" : "",
+           tutti_link_name(job->ucx_link->name));
+    return TUTTI_OK;
+}
+
+static tutti_status_t try_host(tt_job_transport_t *job, tt_exchange_t *exchange,
+                               const resources_t *all, uint8_t *found)
+{
+    const tt_job_transport_params_t *params = &job->params;
+    int link = params->settings->link;
+    bool is_mapped = false;
+
+    *found = (tt_ucx_allows_shared_memory() ? ALLOWS_SHM : 0) |
+             (is_oversubscribed(params, all) ? OVERSUBSCRIBED : 0);
+    if (link != TT_LINK_AUTO && link != TT_LINK_MAPPED)
+        return TUTTI_OK;
+    for (int r = 0; r < params->size; r++)
+        if (is_local(params, r))
+            tt_host_add(job->host, r, &all[r].contact);
+    TT_TRY(tt_host_share(job->host, exchange, *found & ALLOWS_SHM, &is_mapped));
+    if (is_mapped)
+        *found |= CAN_MAP;
+    if (is_mapped && params->settings->copy != TT_COPY_STAGED && tt_ucx_allows_kernel_copy() &&
+        tt_host_probe_kernel_copy(job->host))
+        *found |= CAN_COPY;
+    return TUTTI_OK;
+}
+
+static tutti_status_t set_up(tt_job_transport_t *job, tt_exchange_t *exchange, resources_t *all,
+                             uint8_t *findings)
+{
+    const tt_job_transport_params_t *params = &job->params;
+    resources_t mine = {.quota = tt_cgroup_cpu_quota("")};
+    tt_rdma_summary_t rdma;
+    uint8_t found;
+
+    tt_rdma_summarize(&rdma);
+    mine.net_rate = tt_ucx_allows_rdma() ? rdma.rate : 0;
+    if (sched_getaffinity(0, sizeof mine.cores, &mine.cores) != 0)
+        memset(&mine.cores, 0xff, sizeof mine.cores);
+    TT_TRY(tt_host_create(job, &mine.contact, &job->host));
+    TT_TRY(exchange->allgather(exchange->context, &mine, sizeof mine, all));
+    TT_TRY(try_host(job, exchange, all, &found));
+    TT_TRY(exchange->allgather(exchange->context, &found, sizeof found, findings));
+    TT_TRY(decide(job, all, findings));
+    /* The ranks of one host that share memory need nothing from UCX. */
+    if (job->mapped && params->hosts == 1)
+        return TUTTI_OK;
+    return tt_worker_create(job, &rdma, exchange, &job->worker);
+}
+
+tutti_status_t tt_job_transport_create(const tt_job_transport_params_t *params,
+                                       tt_exchange_t *exchange, tt_job_transport_t **result)
+{
+    tt_job_transport_t *job = *result = calloc(1, sizeof *job);
+
+    if (!job)
+        return tt_no_memory("the transport");
+    job->params = *params;
+    pthread_mutex_init(&job->lock, NULL);
+    STAILQ_INIT(&job->retired);
+    job->oversubscribed = calloc((size_t)params->hosts, sizeof *job->oversubscribed);
+
+    resources_t *all = malloc((size_t)params->size * sizeof *all);
+    uint8_t *findings = malloc((size_t)params->size);
+    tutti_status_t status = job->oversubscribed && all && findings
+                                ? set_up(job, exchange, all, findings)
+                                : tt_no_memory("the table of peers");
+    free(all);
+    free(findings);
+    return status;
+}
+
+static void free_retired(tt_job_transport_t *job, double now)
+{
+    tt_address_range_t *address;
+
+    while ((address = STAILQ_FIRST(&job->retired)) && address->expires <= now) {
+        STAILQ_REMOVE_HEAD(&job->retired, link);
+        tt_worker_release_retired(job->worker, address);
+        tt_map_remove(&job->addresses, &address->range);
+        free(address);
+    }
+}
+
+void tt_job_transport_destroy(tt_job_transport_t *job)
+{
+    if (!job)
+        return;
+    tt_worker_disconnect(job->worker);
+    free_retired(job, __builtin_inf());
+    TT_ASSERT(job->addresses.count == 0 && job->memories.count == 0);
+    tt_worker_destroy(job->worker);
+    tt_host_destroy(job->host);
+    pthread_mutex_destroy(&job->lock);
+    free(job->oversubscribed);
+    free(job);
+}
+
+tt_transport_t *tt_transport_at(const tt_job_transport_t *job, uint32_t address)
+{
+    tt_range_t *range = tt_map_find(&job->addresses, address, 1);
+
+    return range ? TT_CONTAINER(range, tt_address_range_t, range)->transport : NULL;
+}
+
+bool tt_job_transport_poll_for(tt_job_transport_t *job, tt_transport_t *transport)
+{
+    bool moved = false;
+
+    if (pthread_mutex_trylock(&job->lock) != 0)
+        return false;
+    job->polling = transport;
+    if (job->host)
+        moved = tt_host_poll(job->host);
+    if (job->worker)
+        moved |= tt_worker_poll(job->worker);
+    job->polling = NULL;
+    pthread_mutex_unlock(&job->lock);
+    return moved;
+}
+
+bool tt_job_transport_poll(tt_job_transport_t *job)
+{
+    return tt_job_transport_poll_for(job, NULL);
+}
+
+void tt_job_transport_tick(tt_job_transport_t *job)
+{
+    tt_address_range_t *address;
+
+    if (!job->worker || pthread_mutex_trylock(&job->lock) != 0)
+        return;
+    tt_worker_settle(job->worker);
+    STAILQ_FOREACH(address, &job->retired, link)
+        tt_worker_drain(job->worker, &address->range);
+    free_retired(job, tt_run_time());
+    pthread_mutex_unlock(&job->lock);
+}
+
+bool tt_job_transport_flush(tt_job_transport_t *job)
+{
+    return !job->worker || tt_worker_flush(job->worker);
+}
+
+void tt_job_transport_expect_ring(tt_job_transport_t *job)
+{
+    if (job->host)
+        tt_host_expect_ring(job->host);
+}
+
+bool tt_job_transport_arm(tt_job_transport_t *job, int *fd)
+{
+    *fd = -1;
+    return !job->worker || tt_worker_arm(job->worker, fd);
+}

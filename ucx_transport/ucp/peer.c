@@ -1,0 +1,321 @@
+/* What the tag and read links share: a peer's endpoint, its active messages, and its end. */
+#include "ucx_transport/ucp/peer.h"
+
+#include <sched.h>
+#include <stdlib.h>
+
+#include "ucx_transport/ucp/hooks.h"
+#include "util/system.h"
+
+/* One fragment for each peer fits in this. */
+#define FRAGMENT_BUDGET (8 * TT_MIB)
+/* An adapter ends an operation long before this, unless the link or the peer is out of order. */
+#define ADAPTER_SECONDS 0.5
+
+void tt_ucp_open(tt_peer_t *peer)
+{
+    tt_ucp_peer_t *ucp = tt_ucp_peer(peer);
+
+    ucp->pinning_failures = atomic_load(&tt_worker_of(peer)->pinning_failures);
+    ucp->fragment_bytes = 512 * TT_KIB;
+    while (ucp->fragment_bytes * (size_t)peer->transport->params.size > FRAGMENT_BUDGET &&
+           ucp->fragment_bytes > 64 * TT_KIB)
+        ucp->fragment_bytes /= 2;
+}
+
+tt_progress_t tt_ucp_failed(tt_peer_t *peer, ucs_status_t status)
+{
+    tt_transport_t *transport = peer->transport;
+    const tt_endpoint_t *endpoint = tt_ucp_peer(peer)->endpoint;
+    tt_who_t self = tt_who_am_i(transport);
+    tt_who_t other = tt_who_is(transport, peer->rank);
+
+    if (status == UCS_ERR_MESSAGE_TRUNCATED)
+        return tt_failed_signature(transport, peer->rank);
+    if (status == UCS_ERR_NO_MEMORY)
+        return tt_failed_here(transport, tt_no_memory("a UCX operation"));
+    if (status == UCS_ERR_UNREACHABLE && !endpoint)
+        return tt_failed(transport, TUTTI_ERR_PEER_FAILED, peer->rank,
+                         "%s has no UCX transport to %s; check UCX_TLS and UCX_NET_DEVICES on both",
+                         self.text, other.text);
+    return tt_failed(transport, TUTTI_ERR_PEER_FAILED, peer->rank,
+                     "the link from %s to %s%s%s broke: %s", self.text, other.text,
+                     endpoint ? " over " : "", endpoint ? endpoint->lanes : "",
+                     ucs_status_string(status));
+}
+
+/* A communicator keeps to the endpoint that it began with, since a new one would not keep order. */
+static ucs_status_t connect_once(tt_ucp_peer_t *ucp)
+{
+    tt_worker_t *worker = tt_worker_of(&ucp->peer);
+
+    if (TT_LIKELY(ucp->endpoint))
+        return UCS_OK;
+    tt_lock_job(&ucp->peer);
+    ucp->process = tt_process_of(worker, ucp->peer.job_rank);
+
+    ucs_status_t status = ucp->process ? tt_process_connect(worker, ucp->process, TT_DATA_ENDPOINT)
+                                       : UCS_ERR_NO_MEMORY;
+    if (status == UCS_OK) {
+        ucp->endpoint = ucp->process->endpoints[TT_DATA_ENDPOINT];
+        ucp->process->has_been_sent_data = true;
+    }
+    tt_unlock_job(&ucp->peer);
+    return status;
+}
+
+tt_progress_t tt_ucp_connect(tt_peer_t *peer)
+{
+    ucs_status_t status = connect_once(tt_ucp_peer(peer));
+
+    return TT_LIKELY(status == UCS_OK) ? TT_DONE : tt_ucp_failed(peer, status);
+}
+
+bool tt_ucp_has_rdma(tt_peer_t *peer)
+{
+    tt_ucp_peer_t *ucp = tt_ucp_peer(peer);
+
+    return tt_worker_of(peer)->pinning.needed && connect_once(ucp) == UCS_OK &&
+           ucp->endpoint->has_rdma;
+}
+
+tt_progress_t tt_ucp_new_op(tt_peer_t *peer, size_t bounce_bytes, tt_op_t **op)
+{
+    tt_lock_job(peer);
+
+    tutti_status_t status = tt_op_new(tt_worker_of(peer), peer->transport, bounce_bytes, op);
+    tt_unlock_job(peer);
+    if (TT_UNLIKELY(status != TUTTI_OK)) {
+        tt_failed_here(peer->transport, status);
+        return TT_FAILED;
+    }
+    (*op)->process = tt_ucp_peer(peer)->process;
+    return TT_DONE;
+}
+
+tt_progress_t tt_ucp_test(tt_peer_t *peer, const tt_op_t *op)
+{
+    const tt_worker_t *worker = op->worker;
+    ucs_status_t status = tt_op_status(op);
+
+    if (status != UCS_INPROGRESS)
+        return TT_LIKELY(status == UCS_OK) ? TT_DONE : tt_ucp_failed(peer, status);
+    if (TT_UNLIKELY(atomic_load_explicit(&worker->pinning_failures, memory_order_relaxed) !=
+                    tt_ucp_peer(peer)->pinning_failures))
+        return tt_failed_here(peer->transport, tt_pinning_explain_exhaustion(&worker->pinning));
+    return TT_IDLE;
+}
+
+void tt_ucp_release(tt_peer_t *peer, tt_op_t **op)
+{
+    if (!*op)
+        return;
+    tt_lock_job(peer);
+    tt_op_release(*op);
+    tt_unlock_job(peer);
+    *op = NULL;
+}
+
+/* Nobody waits for these, and the peer may rightly have left before they reach it. */
+static bool may_be_dropped(tt_am_kind_t kind)
+{
+    return kind == TT_AM_CREDIT || kind == TT_AM_TAG_CREDIT || kind == TT_AM_NOTIFY_ACK ||
+           kind == TT_AM_PUT_ACK || kind == TT_AM_GET_REPLY || kind == TT_AM_ATS ||
+           kind == TT_AM_WANT || kind == TT_AM_LAYER;
+}
+
+tt_progress_t tt_ucp_post(tt_peer_t *peer, tt_am_t *am)
+{
+    tt_ucp_peer_t *ucp = tt_ucp_peer(peer);
+    bool is_droppable = may_be_dropped((tt_am_kind_t)am->header.kind);
+
+    if (!ucp->am) {
+        ucs_status_t status = connect_once(ucp);
+
+        if (TT_UNLIKELY(status != UCS_OK))
+            return is_droppable && am->header.kind != TT_AM_LAYER && status != UCS_ERR_NO_MEMORY
+                       ? TT_DONE
+                       : tt_ucp_failed(peer, status);
+        if (tt_ucp_new_op(peer, am->bytes ? sizeof(tt_am_frame_t) + am->bytes : 0, &ucp->am) ==
+            TT_FAILED)
+            return TT_FAILED;
+        tt_lock_job(peer);
+        tt_op_post(ucp->am, ucp->endpoint, &am->header, am->payload, am->bytes);
+        tt_unlock_job(peer);
+    }
+
+    ucs_status_t status = tt_op_status(ucp->am);
+    tt_progress_t progress = is_droppable && status != UCS_INPROGRESS && status != UCS_ERR_NO_MEMORY
+                                 ? TT_DONE
+                                 : tt_ucp_test(peer, ucp->am);
+    if (progress != TT_IDLE)
+        tt_ucp_release(peer, &ucp->am);
+    return progress;
+}
+
+/* Without RDMA, a rendezvous saves no copy. */
+size_t tt_ucp_eager_limit(tt_peer_t *peer)
+{
+    return tt_worker_of(peer)->pinning.needed ? 2 * TT_ZERO_COPY_FROM
+                                              : TT_LARGEST_BOUNCE - sizeof(tt_am_frame_t);
+}
+
+void tt_ucp_hear(tt_peer_t *peer, const tt_am_header_t *header, const void *payload, size_t bytes)
+{
+    tt_ucp_peer_t *ucp = tt_ucp_peer(peer);
+
+    if (header->kind == TT_AM_TAG_CREDIT) {
+        ucp->tag.credited_weight = header->value;
+    } else if (header->kind == TT_AM_ACCESSING) {
+        ucp->accesses_windows = true;
+    } else if (header->kind == TT_AM_ABANDONED) {
+        ucp->has_abandoned = true;
+        ucp->whole_fragments = header->value;
+    } else if (ucp->read.ready) {
+        tt_failed_signature(peer->transport, peer->rank);
+    } else if (!(ucp->read.ready = tt_packet_new(peer->rank, header, payload, bytes))) {
+        tt_failed_here(peer->transport, tt_no_memory("a message that has arrived"));
+    }
+}
+
+bool tt_ucp_flush(tt_peer_t *peer)
+{
+    tt_ucp_peer_t *ucp = tt_ucp_peer(peer);
+
+    if (!ucp->endpoint)
+        return true;
+    if (!ucp->flush) {
+        tt_lock_job(peer);
+        tt_ucx_mute(peer->transport->job->params.log);
+        if (tt_op_new(tt_worker_of(peer), peer->transport, 0, &ucp->flush) == TUTTI_OK)
+            tt_op_flush(ucp->flush, ucp->endpoint);
+        tt_ucx_mute(NULL);
+        tt_unlock_job(peer);
+    }
+    return !ucp->flush || tt_op_status(ucp->flush) != UCS_INPROGRESS;
+}
+
+/* ---- Abandoning a communicator on RDMA ----
+ *
+ * A peer's adapter can read this rank's buffers after the caller has them back. So before that,
+ * this rank puts TT_AM_ABANDONED into the peer's receive queue, which needs no help from the peer.
+ * The peer looks there after each read, and drops what it has read. If an adapter does not finish
+ * in time, the endpoint is closed by force, which ends the other communicators that use it too. */
+
+void tt_ucp_catch_up(tt_peer_t *peer)
+{
+    tt_job_transport_t *job = peer->transport->job;
+
+    tt_lock_job(peer);
+    job->polling = peer->transport;
+    tt_worker_settle(job->worker);
+    job->polling = NULL;
+    tt_unlock_job(peer);
+    tt_am_deliver(peer->transport);
+}
+
+tt_progress_t tt_ucp_failed_abandoned(tt_peer_t *peer)
+{
+    return tt_failed(peer->transport, TUTTI_ERR_PEER_FAILED, peer->rank,
+                     "%s abandoned the call while %s accessed its memory",
+                     tt_who_is(peer->transport, peer->rank).text,
+                     tt_who_am_i(peer->transport).text);
+}
+
+static bool is_working_in_place(const tt_pipeline_t *pipeline)
+{
+    for (int i = 0; i < TT_PIPELINE_DEPTH; i++)
+        if (pipeline->ops[i] && pipeline->ops[i]->memh && pipeline->ops[i]->request)
+            return true;
+    return false;
+}
+
+static bool is_adapter_busy(const tt_ucp_peer_t *ucp, const tt_op_t *flush, uint64_t ping)
+{
+    bool is_busy = is_working_in_place(&ucp->tag.in) || (flush && flush->request) ||
+                   (ucp->process->pongs < ping && ucp->endpoint->error == UCS_OK);
+
+    for (int slot = 0; slot < TT_ACCESS_SLOTS; slot++)
+        is_busy |= is_working_in_place(&ucp->slots[slot].pipeline);
+    return is_busy;
+}
+
+/* Returns the flush that ends once the peer's adapter has it. */
+static tt_op_t *announce_abandonment(tt_ucp_peer_t *ucp)
+{
+    tt_am_header_t header = {
+        .address = ucp->peer.address, .kind = TT_AM_ABANDONED, .value = ucp->tag.out.retired};
+    tt_worker_t *worker = tt_worker_of(&ucp->peer);
+    tt_op_t *op;
+
+    if (tt_op_new(worker, NULL, 0, &op) != TUTTI_OK)
+        return NULL;
+    tt_op_post(op, ucp->endpoint, &header, NULL, 0);
+    tt_op_release(op);
+    if (tt_op_new(worker, NULL, 0, &op) != TUTTI_OK)
+        return NULL;
+    tt_op_flush(op, ucp->endpoint);
+    return op;
+}
+
+/* Called with the job's lock. */
+static void take_buffers_back(tt_ucp_peer_t *ucp, bool peer_is_gone)
+{
+    tt_transport_t *transport = ucp->peer.transport;
+    tt_worker_t *worker = transport->job->worker;
+    double deadline = tt_now() + (peer_is_gone ? 0 : ADAPTER_SECONDS);
+    bool guards_windows = ucp->accesses_windows && transport->windows.count > 0;
+    bool must_announce =
+        guards_windows || is_working_in_place(&ucp->tag.out) ||
+        (ucp->has_given_keys && transport->exposures.count > transport->windows.count);
+    tt_op_t *flush = must_announce ? announce_abandonment(ucp) : NULL;
+    /* A write cannot be dropped afterwards, so the peer must have seen the notice. */
+    uint64_t ping = guards_windows ? tt_process_ping(worker, ucp->process, TT_DATA_ENDPOINT) : 0;
+
+    for (int i = 0; i < TT_PIPELINE_DEPTH; i++)
+        if (ucp->tag.in.ops[i] && ucp->tag.in.ops[i]->request)
+            ucp_request_cancel(worker->handle, ucp->tag.in.ops[i]->request);
+    while (is_adapter_busy(ucp, flush, ping) && tt_now() < deadline) {
+        tt_worker_poll(worker);
+        tt_unlock_job(&ucp->peer);
+        sched_yield();
+        tt_lock_job(&ucp->peer);
+    }
+    if (is_adapter_busy(ucp, flush, ping) || (must_announce && !flush))
+        tt_endpoint_close(ucp->endpoint, tt_now() + ADAPTER_SECONDS);
+    if (flush)
+        tt_op_release(flush);
+}
+
+static void release_pipeline(tt_peer_t *peer, tt_pipeline_t *pipeline)
+{
+    for (int i = 0; i < TT_PIPELINE_DEPTH; i++)
+        tt_ucp_release(peer, &pipeline->ops[i]);
+    tt_memh_release(peer->transport->job, pipeline->memh);
+}
+
+void tt_ucp_abandon(tt_peer_t *peer)
+{
+    const tt_job_transport_params_t *params = &peer->transport->job->params;
+    tt_ucp_peer_t *ucp = tt_ucp_peer(peer);
+
+    if ((ucp->endpoint || ucp->accesses_windows) && tt_ucp_has_rdma(peer)) {
+        bool peer_is_gone = params->is_gone(params->context, peer->job_rank);
+
+        tt_lock_job(peer);
+        take_buffers_back(ucp, peer_is_gone);
+        tt_unlock_job(peer);
+    }
+    release_pipeline(peer, &ucp->tag.in);
+    release_pipeline(peer, &ucp->tag.out);
+    for (tt_rdma_slot_t *slot = ucp->slots; slot < ucp->slots + TT_ACCESS_SLOTS; slot++) {
+        release_pipeline(peer, &slot->pipeline);
+        tt_ucp_release(peer, &slot->flush);
+        tt_rdma_slot_forget_key(peer, slot);
+    }
+    tt_ucp_release(peer, &ucp->am);
+    tt_ucp_release(peer, &ucp->flush);
+    tt_ucp_release(peer, &ucp->read.copy);
+    free(ucp->read.ready);
+    free(ucp->read.reading);
+}
