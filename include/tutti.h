@@ -74,12 +74,41 @@ typedef enum tutti_type {
     TUTTI_BFLOAT16 = 9,
     TUTTI_FLOAT32 = 10,
     TUTTI_FLOAT64 = 11,
+    TUTTI_COMPLEX64 = 12,  /* float real, imaginary */
+    TUTTI_COMPLEX128 = 13, /* double real, imaginary */
+    TUTTI_INT32_LOC = 14,  /* these four are the structs below */
+    TUTTI_INT64_LOC = 15,
+    TUTTI_FLOAT32_LOC = 16,
+    TUTTI_FLOAT64_LOC = 17,
     TUTTI_FIRST_RECORD = 0x10000, /* values from here up come from tutti_type_record */
     TUTTI_TYPE_LIMIT = 0x7fffffff
 } tutti_type_t;
 
-/* Integers wrap. MIN and MAX return NaN if any input is NaN, and order -0 below +0. LAND and LOR
- * give 0 or 1. AVG takes only floats; BAND, BOR and BXOR take only integers. */
+/* A value and where it came from, such as a rank or an index. Padding is copied with them. */
+typedef struct tutti_int32_loc {
+    int32_t value;
+    int32_t location;
+} tutti_int32_loc_t;
+
+typedef struct tutti_int64_loc {
+    int64_t value;
+    int32_t location;
+} tutti_int64_loc_t;
+
+typedef struct tutti_float32_loc {
+    float value;
+    int32_t location;
+} tutti_float32_loc_t;
+
+typedef struct tutti_float64_loc {
+    double value;
+    int32_t location;
+} tutti_float64_loc_t;
+
+/* Integers wrap. MIN and MAX return NaN if any input is NaN, and order -0 below +0. LAND, LOR and
+ * LXOR give 0 or 1. AVG takes no integers; BAND, BOR and BXOR take only integers. Complex types
+ * take SUM, PROD and AVG. The _LOC types take MINLOC and MAXLOC alone: a NaN wins, and of equal
+ * values the lowest location does. */
 typedef enum tutti_op {
     TUTTI_SUM = 0,
     TUTTI_PROD = 1,
@@ -91,6 +120,9 @@ typedef enum tutti_op {
     TUTTI_BXOR = 7,
     TUTTI_LAND = 8,
     TUTTI_LOR = 9,
+    TUTTI_LXOR = 10,
+    TUTTI_MINLOC = 11,
+    TUTTI_MAXLOC = 12,
     TUTTI_FIRST_USER_OP = 0x100, /* values from here up come from tutti_op_create */
     TUTTI_OP_LIMIT = 0x7fffffff
 } tutti_op_t;
@@ -214,10 +246,15 @@ tutti_status_t tutti_comm_expect_generation(tutti_comm_t *comm, int64_t generati
 typedef void (*tutti_reduce_fn)(void *out, const void *left, const void *right, size_t count,
                                 tutti_type_t type, void *context);
 
-/* Adds a reduction to the communicator, until it is destroyed. Every rank adds the same ones in the
- * same order. One that is not commutative is applied in rank order: left holds the lower ranks. */
+/* Adds a reduction to the communicator, until it is freed or the communicator is destroyed. Every
+ * rank adds and frees the same ones in the same order. One that is not commutative is applied in
+ * rank order: left holds the lower ranks. */
 tutti_status_t tutti_op_create(tutti_comm_t *comm, tutti_reduce_fn function, void *context,
                                bool commutative, tutti_op_t *op);
+
+/* Local. A later tutti_op_create may give the same value again. Operations in flight still call the
+ * function, and so do communicators that have inherited it. */
+tutti_status_t tutti_op_free(tutti_comm_t *comm, tutti_op_t op);
 
 /* ---- Collectives ----
  *
@@ -240,7 +277,7 @@ tutti_status_t tutti_allgather(tutti_comm_t *comm, const void *send, void *recv,
                                tutti_type_t type, tutti_request_t **request);
 
 /* Rank r's counts[r] elements land at recv + displs[r]. Ranks agree on counts; displs are each
- * rank's own, and may leave gaps but not overlap. Out of place only. */
+ * rank's own, and may leave gaps but not overlap. In place: send == recv + displs[rank]. */
 tutti_status_t tutti_allgatherv(tutti_comm_t *comm, const void *send, void *recv,
                                 const size_t *counts, const size_t *displs, tutti_type_t type,
                                 tutti_request_t **request);
@@ -250,7 +287,7 @@ tutti_status_t tutti_reduce_scatter(tutti_comm_t *comm, const void *send, void *
                                     tutti_type_t type, tutti_op_t op, tutti_request_t **request);
 
 /* Rank r gets the reduction of the counts[r] elements at each rank's send + displs[r]. Ranks agree
- * on counts; displs are each rank's own. Out of place only. */
+ * on counts; displs are each rank's own. In place: recv == send + displs[rank]. */
 tutti_status_t tutti_reduce_scatterv(tutti_comm_t *comm, const void *send, const size_t *counts,
                                      const size_t *displs, void *recv, tutti_type_t type,
                                      tutti_op_t op, tutti_request_t **request);
@@ -267,20 +304,33 @@ tutti_status_t tutti_reduce(tutti_comm_t *comm, const void *send, void *recv, si
 tutti_status_t tutti_gather(tutti_comm_t *comm, const void *send, void *recv, size_t count,
                             tutti_type_t type, int root, tutti_request_t **request);
 
+/* Rank r's count elements land at the root's recv + displs[r], and count equals the root's
+ * counts[r]. Other ranks may pass NULL for both arrays. In place: send == recv + displs[root]. */
+tutti_status_t tutti_gatherv(tutti_comm_t *comm, const void *send, size_t count, void *recv,
+                             const size_t *counts, const size_t *displs, tutti_type_t type,
+                             int root, tutti_request_t **request);
+
 /* The root's send holds count * size. In place: recv == send + root * count. */
 tutti_status_t tutti_scatter(tutti_comm_t *comm, const void *send, void *recv, size_t count,
                              tutti_type_t type, int root, tutti_request_t **request);
+
+/* Rank r gets the count elements at the root's send + displs[r], and count equals the root's
+ * counts[r]. Other ranks may pass NULL for both arrays. In place: recv == send + displs[root]. */
+tutti_status_t tutti_scatterv(tutti_comm_t *comm, const void *send, const size_t *counts,
+                              const size_t *displs, void *recv, size_t count, tutti_type_t type,
+                              int root, tutti_request_t **request);
 
 /* Rank r gets the count elements at the root's send[r]. In place: recv == send[root]. */
 tutti_status_t tutti_scatter_buffers(tutti_comm_t *comm, const void *const *send, void *recv,
                                      size_t count, tutti_type_t type, int root,
                                      tutti_request_t **request);
 
-/* send and recv each hold count * size. Out of place only. */
+/* send and recv each hold count * size. In place, the call takes memory for a copy of send. */
 tutti_status_t tutti_alltoall(tutti_comm_t *comm, const void *send, void *recv, size_t count,
                               tutti_type_t type, tutti_request_t **request);
 
-/* send_counts[r] here equals recv_counts[this rank] on rank r. Out of place only. */
+/* send_counts[r] here equals recv_counts[this rank] on rank r. In place, both sides have the same
+ * counts and displs, and the call takes memory for a copy of send. */
 tutti_status_t tutti_alltoallv(tutti_comm_t *comm, const void *send, const size_t *send_counts,
                                const size_t *send_displs, void *recv, const size_t *recv_counts,
                                const size_t *recv_displs, tutti_type_t type,
@@ -489,6 +539,8 @@ typedef enum tutti_collective {
     TUTTI_EXSCAN = 12,
     TUTTI_PERMUTE = 13,
     TUTTI_BARRIER = 14,
+    TUTTI_GATHERV = 15,
+    TUTTI_SCATTERV = 16,
     TUTTI_COLLECTIVE_LIMIT = 0x7fffffff
 } tutti_collective_t;
 

@@ -19,7 +19,9 @@ COLLECTIVE(reduce_scatterv, c->counts, c->displs, c->recv, c->type, c->op)
 COLLECTIVE(broadcast, c->recv, c->count, c->type, c->root)
 COLLECTIVE(reduce, c->recv, c->count, c->type, c->op, c->root)
 COLLECTIVE(gather, c->recv, c->count, c->type, c->root)
+COLLECTIVE(gatherv, c->send_count, c->recv, c->counts, c->displs, c->type, c->root)
 COLLECTIVE(scatter, c->recv, c->count, c->type, c->root)
+COLLECTIVE(scatterv, c->counts, c->displs, c->recv, c->recv_count, c->type, c->root)
 COLLECTIVE(alltoall, c->recv, c->count, c->type)
 COLLECTIVE(alltoallv, c->counts, c->displs, c->recv, c->counts, c->displs, c->type)
 COLLECTIVE(scan, c->recv, c->count, c->type, c->op)
@@ -63,6 +65,7 @@ static tutti_status_t start_pingpong(const perf_call_t *c, tutti_request_t **req
 #name, start_##name, __VA_ARGS__                                                           \
     }
 #define FOLD (PERF_REDUCES | PERF_IN_PLACE)
+#define GATHER (PERF_RECV_BLOCKS | PERF_TO_A_ROOT | PERF_IN_PLACE)
 #define SCATTER (PERF_SEND_BLOCKS | PERF_FROM_A_ROOT | PERF_IN_PLACE)
 
 const perf_operation_t perf_operations[] = {
@@ -74,8 +77,10 @@ const perf_operation_t perf_operations[] = {
         PERF_REDUCES | PERF_SEND_BLOCKS | PERF_UNEVEN),
     ROW(broadcast, TUTTI_BROADCAST, PERF_FROM_ROOT, PERF_FROM_A_ROOT | PERF_IN_PLACE),
     ROW(reduce, TUTTI_REDUCE, PERF_FROM_ALL, FOLD | PERF_TO_A_ROOT),
-    ROW(gather, TUTTI_GATHER, PERF_FROM_OWNER, PERF_RECV_BLOCKS | PERF_TO_A_ROOT | PERF_IN_PLACE),
+    ROW(gather, TUTTI_GATHER, PERF_FROM_OWNER, GATHER),
+    ROW(gatherv, TUTTI_GATHERV, PERF_FROM_OWNER, GATHER | PERF_UNEVEN),
     ROW(scatter, TUTTI_SCATTER, PERF_FROM_ROOT, SCATTER),
+    ROW(scatterv, TUTTI_SCATTERV, PERF_FROM_ROOT, SCATTER | PERF_UNEVEN),
     ROW(scatter_buffers, TUTTI_SCATTER, PERF_FROM_ROOT, SCATTER),
     ROW(alltoall, TUTTI_ALLTOALL, PERF_FROM_OWNER, PERF_BLOCKS),
     ROW(alltoallv, TUTTI_ALLTOALLV, PERF_FROM_OWNER, PERF_BLOCKS | PERF_UNEVEN),

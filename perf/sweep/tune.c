@@ -180,7 +180,8 @@ static void extend_ranges(tuner_t *tuner, size_t bytes)
 int perf_tune(const perf_options_t *options, const perf_job_t *job)
 {
     tutti_collective_t collective = options->operation->collective;
-    bool takes_ranges = collective != TUTTI_ALLTOALLV && collective != TUTTI_BARRIER;
+    bool takes_ranges = collective != TUTTI_ALLTOALLV && collective != TUTTI_GATHERV &&
+                        collective != TUTTI_SCATTERV && collective != TUTTI_BARRIER;
     tuner_t tuner = {.options = options};
     size_t bytes = options->min_bytes;
     int status;

@@ -40,6 +40,8 @@ static const tt_algorithm_t *const *const catalog[TT_COLLECTIVE_COUNT] = {
              &tt_scatter_reduce, &tt_hier_tree_reduce, &tt_hier_ring_reduce),
     [TUTTI_GATHER] = LIST(&tt_star_gather, &tt_binomial_gather, &tt_hier_tree_gather),
     [TUTTI_SCATTER] = LIST(&tt_star_scatter, &tt_binomial_scatter, &tt_hier_tree_scatter),
+    [TUTTI_GATHERV] = LIST(&tt_star_gather),
+    [TUTTI_SCATTERV] = LIST(&tt_star_scatter),
     [TUTTI_ALLTOALL] = LIST(&tt_direct_alltoall, &tt_bruck_alltoall, &tt_hier_direct_alltoall),
     [TUTTI_ALLTOALLV] = LIST(&tt_direct_alltoall),
     [TUTTI_SCAN] = LIST(&tt_doubling_scan, &tt_chain_scan, &tt_hier_doubling_scan),

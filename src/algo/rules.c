@@ -83,7 +83,8 @@ static tutti_status_t parse_range(const char *text, tt_rule_t *rule)
         return tt_fail(TUTTI_ERR_INVALID,
                        "\"%.64s\" is no range of sizes; write one such as 0-4k, 64k-1M or 1M-",
                        text);
-    if (rule->collective == TUTTI_ALLTOALLV || rule->collective == TUTTI_BARRIER)
+    if (tt_collective_has_private_counts((tutti_collective_t)rule->collective) ||
+        rule->collective == TUTTI_BARRIER)
         return tt_fail(TUTTI_ERR_INVALID, "%s has no size, so it takes no range",
                        tutti_collective_name((tutti_collective_t)rule->collective));
     return TUTTI_OK;

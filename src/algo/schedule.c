@@ -32,9 +32,11 @@ bool tt_has_input(const tt_shape_t *shape, int block)
     case TUTTI_ALLGATHER:
     case TUTTI_ALLGATHERV:
     case TUTTI_GATHER:
+    case TUTTI_GATHERV:
         return block == shape->rank;
     case TUTTI_BROADCAST:
     case TUTTI_SCATTER:
+    case TUTTI_SCATTERV:
         return shape->rank == shape->root;
     default:
         return shape->collective != TUTTI_BARRIER;
@@ -47,9 +49,11 @@ bool tt_has_output(const tt_shape_t *shape, int block)
     case TUTTI_REDUCE_SCATTER:
     case TUTTI_REDUCE_SCATTERV:
     case TUTTI_SCATTER:
+    case TUTTI_SCATTERV:
         return block == shape->rank;
     case TUTTI_REDUCE:
     case TUTTI_GATHER:
+    case TUTTI_GATHERV:
         return shape->rank == shape->root;
     case TUTTI_EXSCAN:
         return shape->rank > 0;

@@ -136,7 +136,7 @@ double tt_estimate(const tt_selector_t *selector, const tt_shape_t *shape, size_
     trial.bytes = (double)count * (double)trial.element_bytes * (per_rank ? size : 1);
     double time = find_slice(selector, &trial, &choice->slice);
 
-    if (shape->collective == TUTTI_ALLTOALLV)
+    if (tt_collective_has_private_counts(shape->collective))
         choice->slice = SIZE_MAX;
     return time;
 }

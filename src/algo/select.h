@@ -17,7 +17,7 @@ typedef struct {
 
 typedef struct {
     const tt_algorithm_t *algorithm;
-    size_t slice; /* elements of a block in one slice: at least 1, and SIZE_MAX for alltoallv */
+    size_t slice; /* elements of a block in one slice: at least 1; SIZE_MAX if counts are private */
 } tt_choice_t;
 
 typedef struct tt_selector tt_selector_t;
@@ -31,8 +31,9 @@ tutti_status_t tt_selector_create(const tt_settings_t *settings, const tt_topolo
 void tt_selector_destroy(tt_selector_t *selector);
 
 /* Reads only the collective, ordered and widened of the shape, and allocates nothing. `count` is
- * the call's (for a `v` variant the largest, and 0 for alltoallv), in elements of `element_bytes`
- * as the caller holds them. Refuses a forced algorithm that cannot serve, with the reason. */
+ * the call's (for a `v` variant the largest, and 0 if counts are private), in elements of
+ * `element_bytes` as the caller holds them. Refuses a forced algorithm that cannot serve, with the
+ * reason. */
 tutti_status_t tt_select(const tt_selector_t *selector, const tt_shape_t *shape, size_t count,
                          size_t element_bytes, tt_choice_t *choice);
 

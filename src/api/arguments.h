@@ -45,7 +45,7 @@ TT_INLINE tutti_status_t tt_check_count(size_t count, size_t copies, tutti_type_
 TT_INLINE tutti_status_t tt_check_buffer(const char *name, const void *buffer, size_t bytes,
                                          tutti_type_t type)
 {
-    size_t alignment = type < TUTTI_FIRST_RECORD ? tt_type_size(type) : 1;
+    size_t alignment = tt_type_alignment(type);
 
     if (TT_LIKELY(buffer && ((uintptr_t)buffer & (alignment - 1)) == 0) || !bytes)
         return TUTTI_OK;

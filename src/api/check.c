@@ -6,27 +6,37 @@ void tt_explain_type(tutti_type_t type)
         tt_set_error("the type is a record of a size that is not allowed: 1 to %d bytes",
                      TUTTI_MAX_RECORD_BYTES);
     else
-        tt_set_error("type %d is no type; allowed: TUTTI_INT8 (0) to TUTTI_FLOAT64 (%d), or one "
-                     "from tutti_type_record",
-                     (int)type, TUTTI_FLOAT64);
+        tt_set_error("type %d is no type; allowed: TUTTI_INT8 (0) to TUTTI_FLOAT64_LOC (%d), or "
+                     "one from tutti_type_record",
+                     (int)type, TUTTI_FLOAT64_LOC);
+}
+
+static const char *types_taken_by(tutti_op_t op)
+{
+    if (op == TUTTI_MINLOC || op == TUTTI_MAXLOC)
+        return "_loc";
+    if (op == TUTTI_BAND || op == TUTTI_BOR || op == TUTTI_BXOR)
+        return "integer";
+    if (op == TUTTI_AVG)
+        return "float and complex";
+    return op == TUTTI_SUM || op == TUTTI_PROD ? "integer, float and complex" : "integer and float";
 }
 
 tutti_status_t tt_check_any_op(const tt_planner_t *planner, tutti_type_t type, tutti_op_t op)
 {
-    if (planner && (unsigned)op - TUTTI_FIRST_USER_OP < (unsigned)planner->user_op_count)
+    if (planner && tt_planner_has_op(planner, op))
         return TUTTI_OK;
     if ((unsigned)op >= TT_OP_COUNT)
         return tt_fail(TUTTI_ERR_INVALID,
-                       "op %d is no reduction; allowed: TUTTI_SUM (0) to TUTTI_LOR (%d)%s", (int)op,
-                       TUTTI_LOR, planner ? ", or one from tutti_op_create" : "");
+                       "op %d is no reduction; allowed: TUTTI_SUM (0) to TUTTI_MAXLOC (%d)%s",
+                       (int)op, TUTTI_MAXLOC, planner ? ", or one from tutti_op_create" : "");
     if (type >= TUTTI_FIRST_RECORD)
         return tt_fail(TUTTI_ERR_INVALID,
                        "op %s does not take a record; allowed: one from tutti_op_create",
                        tutti_op_name(op));
-    if (!tt_kernels()->reduce[type][op] || (op == TUTTI_AVG && !tt_type_is_float(type)))
+    if (!tt_kernels()->reduce[type][op])
         return tt_fail(TUTTI_ERR_INVALID, "op %s does not take %s; allowed: %s types",
-                       tutti_op_name(op), tutti_type_name(type),
-                       op == TUTTI_AVG ? "float" : "integer");
+                       tutti_op_name(op), tutti_type_name(type), types_taken_by(op));
     return TUTTI_OK;
 }
 

@@ -30,7 +30,7 @@ tutti_status_t tt_check_binary_op(const tt_planner_t *planner, tutti_type_t type
 
 TT_INLINE tutti_status_t tt_check_op(const tt_planner_t *planner, tutti_type_t type, tutti_op_t op)
 {
-    bool fits_every_number = (unsigned)op <= TUTTI_MAX && (unsigned)type < TT_TYPE_COUNT;
+    bool fits_every_number = (unsigned)op <= TUTTI_MAX && (unsigned)type <= TUTTI_FLOAT64;
 
     return TT_LIKELY(fits_every_number) ? TUTTI_OK : tt_check_any_op(planner, type, op);
 }

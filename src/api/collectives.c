@@ -1,6 +1,7 @@
 /* The collectives whose blocks are all of one size. One inlined body serves them all, so that each
  * keeps only its own checks. */
 #include "api/launch.h"
+#include "api/uneven.h"
 
 /* What a buffer holds on this rank. */
 typedef enum {
@@ -51,13 +52,13 @@ TT_INLINE tutti_status_t check_buffers(const tt_engine_t *engine, const argument
     *in_place = tt_overlap(call->send, held[call->send_holds], call->recv, held[call->recv_holds]);
     if (!*in_place)
         return TUTTI_OK;
-    if (call->collective == TUTTI_ALLTOALL || call->collective == TUTTI_PERMUTE)
+    if (call->collective == TUTTI_PERMUTE)
         return refuse_overlap(call->send, call->recv, "this call is out of place only");
     if (call->send_holds == OWN_SHARE && send != recv + own_offset)
         return refuse_overlap(call->send, call->recv, "in place, send == recv + rank * count");
     if (call->recv_holds == OWN_SHARE && recv != send + own_offset)
         return refuse_overlap(call->send, call->recv, "in place, recv == send + rank * count");
-    if (call->send_holds == VECTOR && send != recv)
+    if (call->send_holds == call->recv_holds && send != recv)
         return refuse_overlap(call->send, call->recv, "in place, send == recv");
     return TUTTI_OK;
 }
@@ -187,6 +188,8 @@ tutti_status_t tutti_scatter(tutti_comm_t *comm, const void *send, void *recv, s
 tutti_status_t tutti_alltoall(tutti_comm_t *comm, const void *send, void *recv, size_t count,
                               tutti_type_t type, tutti_request_t **request)
 {
+    if (TT_UNLIKELY(send == recv) && count)
+        return tt_alltoall_in_place(comm, recv, count, type, request);
     return RUN(TUTTI_ALLTOALL, ALL_SHARES, ALL_SHARES, NO_OP, NO_ROOT, NULL);
 }
 

@@ -66,7 +66,7 @@ static tutti_status_t find_algorithm(tt_planner_t *planner, tutti_collective_t c
         TT_TRY(tt_check_op(planner, type, op));
         call.op = op;
     }
-    bool counted = collective != TUTTI_BARRIER && collective != TUTTI_ALLTOALLV;
+    bool counted = collective != TUTTI_BARRIER && !tt_collective_has_private_counts(collective);
     tt_cached_plan_t *prepared;
     TT_TRY(tt_planner_prepare(
         planner, &(tt_plan_key_t){.what = call.words[0], .count = counted ? count : 0}, &prepared));

@@ -13,6 +13,6 @@ libcore_la_SOURCES += \
 	src/api/requests.c \
 	src/api/setting.c \
 	src/api/setup.c \
-	src/api/uneven.c \
+	src/api/uneven.c src/api/uneven.h \
 	src/api/windows.c
 dist_doc_DATA += docs/performance.md docs/speed.svg

@@ -11,17 +11,34 @@ tutti_status_t tutti_op_create(tutti_comm_t *comm, tutti_reduce_fn function, voi
 
     tt_planner_t *planner = &comm->engine.planner;
     tutti_status_t status = TUTTI_OK;
+    int index = 0;
     tt_engine_enter(&comm->engine);
-    if (planner->user_op_count < TUTTI_MAX_USER_OPS) {
-        *op = (tutti_op_t)(TUTTI_FIRST_USER_OP + planner->user_op_count);
-        planner->user_ops[planner->user_op_count++] =
-            (tt_user_op_t){function, context, commutative};
+    while (index < planner->user_op_count && planner->user_ops[index].function)
+        index++;
+    if (index < TUTTI_MAX_USER_OPS) {
+        *op = (tutti_op_t)(TUTTI_FIRST_USER_OP + index);
+        planner->user_ops[index] = (tt_user_op_t){function, context, commutative};
+        planner->user_op_count += index == planner->user_op_count;
     } else {
         status = tt_fail(TUTTI_ERR_INVALID, "a communicator takes at most %d user reductions",
                          TUTTI_MAX_USER_OPS);
     }
     tt_engine_leave(&comm->engine);
     return status;
+}
+
+tutti_status_t tutti_op_free(tutti_comm_t *comm, tutti_op_t op)
+{
+    TT_TRY(tt_check_given("comm", comm));
+    tt_engine_enter(&comm->engine);
+    bool exists = tt_planner_has_op(&comm->engine.planner, op);
+    if (exists)
+        tt_planner_free_op(&comm->engine.planner, op);
+    tt_engine_leave(&comm->engine);
+    if (!exists)
+        return tt_fail(TUTTI_ERR_INVALID, "op %d is not from tutti_op_create, or is already freed",
+                       (int)op);
+    return TUTTI_OK;
 }
 
 static tutti_status_t combine(const tt_planner_t *planner, void *out, const void *left,

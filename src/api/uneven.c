@@ -1,101 +1,16 @@
 /* The collectives whose blocks each have their own place or length. */
+#include "api/uneven.h"
+
 #include "api/launch.h"
 
-/* One buffer as the caller describes it. Without displs or pointers, it holds this rank's block. */
+/* One buffer as the caller describes it. */
 typedef struct {
+    enum { OWN_BLOCK, ALL_BLOCKS, UNUSED } holds;
     const void *base;
-    const size_t *counts;
-    const size_t *displs;
+    const size_t *counts; /* if NULL, every block has the call's count */
+    const size_t *displs; /* if NULL, and without pointers, the blocks follow each other */
     const void *const *pointers;
 } side_t;
-
-typedef struct {
-    uintptr_t begin, end;
-    bool written;
-} range_t;
-
-/* The request, and behind it the copies of the caller's arrays. */
-typedef struct {
-    tt_collective_t collective;
-    tt_call_t call;
-    size_t range_count;
-    range_t ranges[]; /* then, for each side, the blocks and the lengths */
-} uneven_t;
-
-#define BYTES_PER_RANK (2 * (sizeof(range_t) + sizeof(char *) + sizeof(size_t)))
-
-static const char *const buffer_names[] = {[TT_INPUT] = "send", [TT_OUTPUT] = "recv"};
-
-static tutti_status_t add_block(uneven_t *uneven, tt_buffer_t buffer, const void *base,
-                                size_t displ, size_t count, char **block)
-{
-    tutti_type_t type = (tutti_type_t)uneven->call.type;
-    size_t unit = tt_type_size(type);
-
-    *block = NULL;
-    if (!count)
-        return TUTTI_OK;
-    TT_TRY(tt_check_array(buffer_names[buffer], base, count, type));
-    if (displ > TT_MAX_BYTES / unit)
-        return tt_fail(TUTTI_ERR_INVALID,
-                       "displacement %zu is too large; a buffer holds at most 2^60 bytes", displ);
-    *block = (char *)base + displ * unit;
-    uneven->ranges[uneven->range_count++] =
-        (range_t){(uintptr_t)*block, (uintptr_t)*block + count * unit, buffer == TT_OUTPUT};
-    return TUTTI_OK;
-}
-
-/* Without counts, every block has `count` elements. */
-static tutti_status_t add_side(const tt_engine_t *engine, uneven_t *uneven, tt_buffer_t buffer,
-                               const side_t *side, size_t count)
-{
-    size_t size = (size_t)engine->size;
-    tt_operation_t *operation = &uneven->collective.operation;
-    char **blocks = (char **)(uneven->ranges + 2 * size) + 2 * size * buffer;
-    size_t *lengths = (size_t *)(blocks + size);
-
-    for (int r = 0; r < engine->size; r++) {
-        bool held = side->displs || side->pointers || r == engine->rank;
-
-        lengths[r] = side->counts ? side->counts[r] : count;
-        TT_TRY(tt_check_count(lengths[r], size, (tutti_type_t)uneven->call.type));
-        TT_TRY(add_block(uneven, buffer, side->pointers ? side->pointers[r] : side->base,
-                         side->displs ? side->displs[r] : 0, held ? lengths[r] : 0, &blocks[r]));
-        operation->count = tt_max(operation->count, lengths[r]);
-    }
-    operation->layouts[buffer] = (tt_layout_t){.blocks = blocks, .lengths = lengths};
-    return TUTTI_OK;
-}
-
-static int by_beginning(const void *a, const void *b)
-{
-    uintptr_t first = ((const range_t *)a)->begin;
-    uintptr_t second = ((const range_t *)b)->begin;
-
-    return (first > second) - (first < second);
-}
-
-/* Ranges that are only read may overlap each other. */
-static tutti_status_t check_overlaps(uneven_t *uneven)
-{
-    uintptr_t read_end = 0;
-    uintptr_t written_end = 0;
-
-    qsort(uneven->ranges, uneven->range_count, sizeof(range_t), by_beginning);
-    for (const range_t *range = uneven->ranges; range < uneven->ranges + uneven->range_count;
-         range++) {
-        uintptr_t *end = range->written ? &written_end : &read_end;
-
-        if (range->written && range->begin < written_end)
-            return tt_fail(TUTTI_ERR_INVALID, "two ranges of recv overlap at %#zx", range->begin);
-        if (range->begin < (range->written ? read_end : written_end))
-            return tt_fail(TUTTI_ERR_INVALID,
-                           "send and recv overlap at %#zx; this call is out of place only",
-                           range->begin);
-        *end = tt_max(*end, range->end);
-    }
-    return TUTTI_OK;
-}
 
 typedef struct {
     tutti_collective_t collective;
@@ -107,40 +22,212 @@ typedef struct {
     const char *missing; /* the name of an array that is NULL */
 } arguments_t;
 
-/* The links compare the other counts of an alltoallv. */
-static tutti_status_t check_own_block(int rank, const arguments_t *call)
+typedef struct {
+    uintptr_t begin, end;
+    bool written;
+} range_t;
+
+/* The request, and behind it the copies of the caller's arrays. */
+typedef struct {
+    tt_collective_t collective;
+    tt_call_t call;
+    range_t ranges[]; /* then, for each side, the blocks and the lengths; then a copy of send */
+} uneven_t;
+
+#define BYTES_PER_RANK (2 * (sizeof(range_t) + sizeof(char *) + sizeof(size_t)))
+
+static const char *const buffer_names[] = {[TT_INPUT] = "send", [TT_OUTPUT] = "recv"};
+
+static char **blocks_of(uneven_t *uneven, size_t size, tt_buffer_t buffer)
 {
-    if (call->send.counts[rank] == call->recv.counts[rank])
-        return TUTTI_OK;
-    return tt_fail(TUTTI_ERR_INVALID, "rank %d sends itself %zu elements, but receives %zu", rank,
-                   call->send.counts[rank], call->recv.counts[rank]);
+    return (char **)(uneven->ranges + 2 * size) + 2 * size * buffer;
 }
 
-static tutti_status_t describe(const tutti_comm_t *comm, const arguments_t *call, uneven_t *uneven,
+static size_t *lengths_of(uneven_t *uneven, size_t size, tt_buffer_t buffer)
+{
+    return (size_t *)(blocks_of(uneven, size, buffer) + size);
+}
+
+static tutti_status_t find_block(tt_buffer_t buffer, const void *base, size_t displ, size_t count,
+                                 tutti_type_t type, char **block)
+{
+    size_t unit = tt_type_size(type);
+
+    TT_TRY(tt_check_array(buffer_names[buffer], base, count, type));
+    if (displ > TT_MAX_BYTES / unit)
+        return tt_fail(TUTTI_ERR_INVALID,
+                       "displacement %zu is too large; a buffer holds at most 2^60 bytes", displ);
+    *block = (char *)base + displ * unit;
+    return TUTTI_OK;
+}
+
+/* A block that is empty, or that this rank does not hold, stays NULL. */
+static tutti_status_t add_side(const tt_engine_t *engine, const arguments_t *call, uneven_t *uneven,
+                               tt_buffer_t buffer)
+{
+    const side_t *side = buffer == TT_INPUT ? &call->send : &call->recv;
+    size_t size = (size_t)engine->size;
+    char **blocks = blocks_of(uneven, size, buffer);
+    size_t *lengths = lengths_of(uneven, size, buffer);
+    size_t *largest = &uneven->collective.operation.count;
+
+    for (size_t r = 0; r < size && side->holds != UNUSED; r++) {
+        bool follows = side->holds == ALL_BLOCKS && !side->pointers;
+        size_t displ = side->displs ? side->displs[r] : follows ? r * call->count : 0;
+
+        lengths[r] = side->counts ? side->counts[r] : call->count;
+        TT_TRY(tt_check_count(lengths[r], size, call->type));
+        if (lengths[r] && (side->holds == ALL_BLOCKS || r == (size_t)engine->rank))
+            TT_TRY(find_block(buffer, side->pointers ? side->pointers[r] : side->base, displ,
+                              lengths[r], call->type, &blocks[r]));
+        *largest = tt_max(*largest, lengths[r]);
+    }
+    return TUTTI_OK;
+}
+
+static bool is_alltoall(tutti_collective_t collective)
+{
+    return collective == TUTTI_ALLTOALL || collective == TUTTI_ALLTOALLV;
+}
+
+/* In place, this rank's block is the same memory on both sides; in an alltoall, every block is. */
+static bool is_in_place(const tt_engine_t *engine, const arguments_t *call, uneven_t *uneven)
+{
+    size_t size = (size_t)engine->size;
+    char **in = blocks_of(uneven, size, TT_INPUT);
+    char **out = blocks_of(uneven, size, TT_OUTPUT);
+
+    if (!is_alltoall(call->collective))
+        return in[engine->rank] && in[engine->rank] == out[engine->rank];
+    return memcmp(in, out, size * (sizeof(char *) + sizeof(size_t))) == 0;
+}
+
+static int by_beginning(const void *a, const void *b)
+{
+    uintptr_t first = ((const range_t *)a)->begin;
+    uintptr_t second = ((const range_t *)b)->begin;
+
+    return (first > second) - (first < second);
+}
+
+/* A block that is in place counts once: as read in a scatter, and otherwise as written. */
+static size_t list_ranges(size_t size, const arguments_t *call, uneven_t *uneven, bool in_place)
+{
+    bool is_scatter = call->collective == TUTTI_SCATTER || call->collective == TUTTI_SCATTERV;
+    size_t count = 0;
+
+    for (tt_buffer_t buffer = TT_INPUT; buffer <= TT_OUTPUT; buffer++) {
+        char **blocks = blocks_of(uneven, size, buffer);
+        char **others = blocks_of(uneven, size, buffer == TT_INPUT ? TT_OUTPUT : TT_INPUT);
+        bool may_skip = in_place && (buffer == TT_OUTPUT) == is_scatter;
+
+        for (size_t r = 0; r < size; r++) {
+            size_t bytes = lengths_of(uneven, size, buffer)[r] * tt_type_size(call->type);
+
+            if (blocks[r] && !(may_skip && blocks[r] == others[r]))
+                uneven->ranges[count++] = (range_t){
+                    (uintptr_t)blocks[r], (uintptr_t)blocks[r] + bytes, buffer == TT_OUTPUT};
+        }
+    }
+    return count;
+}
+
+/* Ranges that are only read may overlap each other. */
+static tutti_status_t check_overlaps(range_t *ranges, size_t count)
+{
+    uintptr_t read_end = 0;
+    uintptr_t written_end = 0;
+
+    qsort(ranges, count, sizeof(range_t), by_beginning);
+    for (const range_t *range = ranges; range < ranges + count; range++) {
+        uintptr_t *end = range->written ? &written_end : &read_end;
+
+        if (range->written && range->begin < written_end)
+            return tt_fail(TUTTI_ERR_INVALID, "two ranges of recv overlap at %#zx", range->begin);
+        if (range->begin < (range->written ? read_end : written_end))
+            return tt_fail(
+                TUTTI_ERR_INVALID,
+                "send and recv overlap at %#zx, but not as the call's in-place form does",
+                range->begin);
+        *end = tt_max(*end, range->end);
+    }
+    return TUTTI_OK;
+}
+
+/* Where counts are private, the links compare those of the other blocks. */
+static tutti_status_t check_own_block(const tt_engine_t *engine, const arguments_t *call,
+                                      uneven_t *uneven)
+{
+    size_t sent = lengths_of(uneven, (size_t)engine->size, TT_INPUT)[engine->rank];
+    size_t received = lengths_of(uneven, (size_t)engine->size, TT_OUTPUT)[engine->rank];
+
+    if (sent == received || call->send.holds == UNUSED || call->recv.holds == UNUSED)
+        return TUTTI_OK;
+    return tt_fail(TUTTI_ERR_INVALID, "rank %d sends itself %zu elements, but receives %zu",
+                   engine->rank, sent, received);
+}
+
+/* An in-place alltoall sends from a copy. Doing without one would take scratch for every peer, and
+ * so shorter slices, also on ranks that are not in place. The request grows, and may move. */
+static tutti_status_t copy_input(size_t size, size_t unit, uneven_t **uneven)
+{
+    size_t start = tt_round_up(sizeof(uneven_t) + size * BYTES_PER_RANK, _Alignof(max_align_t));
+    size_t bytes = start;
+
+    for (size_t r = 0; r < size; r++)
+        bytes += lengths_of(*uneven, size, TT_INPUT)[r] * unit;
+    uneven_t *grown = realloc(*uneven, bytes);
+    if (!grown)
+        return tt_no_memory("a copy of send");
+    *uneven = grown;
+
+    char **blocks = blocks_of(grown, size, TT_INPUT);
+    for (size_t r = 0; r < size; r++) {
+        bytes = lengths_of(grown, size, TT_INPUT)[r] * unit;
+        if (bytes)
+            blocks[r] = memcpy((char *)grown + start, blocks[r], bytes);
+        start += bytes;
+    }
+    return TUTTI_OK;
+}
+
+/* What the ranks must agree on, and what the plan may depend on. */
+static void add_counts(size_t size, const arguments_t *call, uneven_t *uneven, tt_plan_key_t *key)
+{
+    if (tt_collective_has_private_counts(call->collective))
+        return;
+    key->count = uneven->collective.operation.count;
+    uneven->call.count = call->count;
+    for (size_t r = 0; call->send.counts && r < size; r++) {
+        uneven->call.count += call->send.counts[r];
+        uneven->call.detail = tt_mix(uneven->call.detail + 1, call->send.counts[r]);
+    }
+}
+
+static tutti_status_t describe(const tutti_comm_t *comm, const arguments_t *call, uneven_t **result,
                                tt_plan_key_t *key)
 {
     const tt_engine_t *engine = &comm->engine;
-    tt_collective_t *collective = &uneven->collective;
-    bool is_scatter = call->collective == TUTTI_SCATTER;
+    size_t size = (size_t)engine->size;
+    uneven_t *uneven = *result;
 
     TT_TRY(tt_check_call(comm, call->collective, call->type, call->op, call->root, &uneven->call));
     if (call->missing)
         return tt_check_given(call->missing, NULL);
-    key->in_place =
-        is_scatter && call->count && call->send.pointers[engine->rank] == call->recv.base;
-    TT_TRY(add_side(engine, uneven, TT_INPUT, &call->send, call->count));
-    TT_TRY(add_side(engine, uneven, TT_OUTPUT, &call->recv, call->count));
-    /* In place, recv is the root's own source, and is not written. */
-    uneven->range_count -= key->in_place;
-    TT_TRY(check_overlaps(uneven));
-    if (call->collective == TUTTI_ALLTOALLV)
-        return check_own_block(engine->rank, call);
-    key->count = collective->operation.count;
-    uneven->call.count = call->count;
-    for (int r = 0; !is_scatter && r < engine->size; r++) {
-        uneven->call.count += call->send.counts[r];
-        uneven->call.detail = tt_mix(uneven->call.detail + 1, call->send.counts[r]);
-    }
+    TT_TRY(add_side(engine, call, uneven, TT_INPUT));
+    TT_TRY(add_side(engine, call, uneven, TT_OUTPUT));
+    TT_TRY(check_own_block(engine, call, uneven));
+
+    bool in_place = is_in_place(engine, call, uneven);
+    TT_TRY(check_overlaps(uneven->ranges, list_ranges(size, call, uneven, in_place)));
+    add_counts(size, call, uneven, key);
+    key->in_place = in_place && !is_alltoall(call->collective);
+    if (in_place && !key->in_place)
+        TT_TRY(copy_input(size, tt_type_size(call->type), result));
+    for (tt_buffer_t buffer = TT_INPUT; buffer <= TT_OUTPUT; buffer++)
+        (*result)->collective.operation.layouts[buffer] =
+            (tt_layout_t){.blocks = blocks_of(*result, size, buffer),
+                          .lengths = lengths_of(*result, size, buffer)};
     return TUTTI_OK;
 }
 
@@ -152,7 +239,8 @@ static tutti_status_t run(tutti_comm_t *comm, const arguments_t *call, tutti_req
         *handle = NULL;
     TT_TRY(tt_check_comm("comm", comm));
     uneven_t *uneven = calloc(1, sizeof *uneven + (size_t)comm->engine.size * BYTES_PER_RANK);
-    tutti_status_t status = uneven ? describe(comm, call, uneven, &key) : tt_no_memory("a request");
+    tutti_status_t status =
+        uneven ? describe(comm, call, &uneven, &key) : tt_no_memory("a request");
     if (status != TUTTI_OK) {
         free(uneven);
         return tt_refuse(comm, call->collective, status);
@@ -170,8 +258,8 @@ tutti_status_t tutti_allgatherv(tutti_comm_t *comm, const void *send, void *recv
                                 tutti_request_t **request)
 {
     arguments_t call = {.collective = TUTTI_ALLGATHERV,
-                        .send = {.base = send, .counts = counts},
-                        .recv = {.base = recv, .counts = counts, .displs = displs},
+                        .send = {OWN_BLOCK, .base = send, .counts = counts},
+                        .recv = {ALL_BLOCKS, recv, counts, displs, NULL},
                         .type = type,
                         .missing = MISSING(counts, displs)};
 
@@ -183,8 +271,8 @@ tutti_status_t tutti_reduce_scatterv(tutti_comm_t *comm, const void *send, const
                                      tutti_op_t op, tutti_request_t **request)
 {
     arguments_t call = {.collective = TUTTI_REDUCE_SCATTERV,
-                        .send = {.base = send, .counts = counts, .displs = displs},
-                        .recv = {.base = recv, .counts = counts},
+                        .send = {ALL_BLOCKS, send, counts, displs, NULL},
+                        .recv = {OWN_BLOCK, .base = recv, .counts = counts},
                         .type = type,
                         .op = op,
                         .missing = MISSING(counts, displs)};
@@ -198,8 +286,8 @@ tutti_status_t tutti_alltoallv(tutti_comm_t *comm, const void *send, const size_
                                tutti_request_t **request)
 {
     arguments_t call = {.collective = TUTTI_ALLTOALLV,
-                        .send = {.base = send, .counts = send_counts, .displs = send_displs},
-                        .recv = {.base = recv, .counts = recv_counts, .displs = recv_displs},
+                        .send = {ALL_BLOCKS, send, send_counts, send_displs, NULL},
+                        .recv = {ALL_BLOCKS, recv, recv_counts, recv_displs, NULL},
                         .type = type,
                         .missing = MISSING(send_counts, send_displs)};
 
@@ -208,13 +296,55 @@ tutti_status_t tutti_alltoallv(tutti_comm_t *comm, const void *send, const size_
     return run(comm, &call, request);
 }
 
+tutti_status_t tt_alltoall_in_place(tutti_comm_t *comm, void *buffer, size_t count,
+                                    tutti_type_t type, tutti_request_t **request)
+{
+    side_t both = {ALL_BLOCKS, .base = buffer};
+    arguments_t call = {
+        .collective = TUTTI_ALLTOALL, .send = both, .recv = both, .count = count, .type = type};
+
+    return run(comm, &call, request);
+}
+
+tutti_status_t tutti_gatherv(tutti_comm_t *comm, const void *send, size_t count, void *recv,
+                             const size_t *counts, const size_t *displs, tutti_type_t type,
+                             int root, tutti_request_t **request)
+{
+    bool is_root = tutti_comm_rank(comm) == root;
+    arguments_t call = {.collective = TUTTI_GATHERV,
+                        .send = {OWN_BLOCK, .base = send},
+                        .recv = {is_root ? ALL_BLOCKS : UNUSED, recv, counts, displs, NULL},
+                        .count = count,
+                        .type = type,
+                        .root = root,
+                        .missing = is_root ? MISSING(counts, displs) : NULL};
+
+    return run(comm, &call, request);
+}
+
+tutti_status_t tutti_scatterv(tutti_comm_t *comm, const void *send, const size_t *counts,
+                              const size_t *displs, void *recv, size_t count, tutti_type_t type,
+                              int root, tutti_request_t **request)
+{
+    bool is_root = tutti_comm_rank(comm) == root;
+    arguments_t call = {.collective = TUTTI_SCATTERV,
+                        .send = {is_root ? ALL_BLOCKS : UNUSED, send, counts, displs, NULL},
+                        .recv = {OWN_BLOCK, .base = recv},
+                        .count = count,
+                        .type = type,
+                        .root = root,
+                        .missing = is_root ? MISSING(counts, displs) : NULL};
+
+    return run(comm, &call, request);
+}
+
 tutti_status_t tutti_scatter_buffers(tutti_comm_t *comm, const void *const *send, void *recv,
                                      size_t count, tutti_type_t type, int root,
                                      tutti_request_t **request)
 {
     arguments_t call = {.collective = TUTTI_SCATTER,
-                        .send = {.pointers = send},
-                        .recv = {.base = recv},
+                        .send = {ALL_BLOCKS, .pointers = send},
+                        .recv = {OWN_BLOCK, .base = recv},
                         .count = count,
                         .type = type,
                         .root = root,

@@ -214,9 +214,9 @@ TT_INLINE tutti_status_t run_access(access_kind_t kind, tutti_window_t *window, 
         return tt_fail(TUTTI_ERR_INVALID,
                        "%zu bytes at offset %zu are outside the window of rank %d, which has %zu",
                        bytes, offset, peer, exposed);
-    if (kind == READ_REDUCE && bytes && type < TUTTI_FIRST_RECORD && offset % tt_type_size(type))
+    if (kind == READ_REDUCE && bytes && offset % tt_type_alignment(type))
         return tt_fail(TUTTI_ERR_INVALID, "offset %zu is not aligned to the %zu bytes of %s",
-                       offset, tt_type_size(type), tutti_type_name(type));
+                       offset, tt_type_alignment(type), tutti_type_name(type));
 
     access->offset = offset;
     access->local = (tt_iov_t){buffer, buffer, bytes};

@@ -133,10 +133,8 @@ static void run_locally(const tt_executor_t *executor, const tt_action_t *action
                      count * plan->reducer.unit);
         else if (action->kind == TT_WIDEN)
             plan->widen(to, from, count);
-        else if (plan->finish)
-            plan->finish(to, from, count, plan->divisor);
         else
-            tt_reduce(&plan->reducer, to, from, from, count * plan->reducer.unit);
+            plan->finish(to, from, count, plan->divisor);
     }
 }
 

@@ -13,6 +13,15 @@ tt_reducer_t tt_planner_reducer(const tt_planner_t *planner, tutti_type_t type, 
     return reducer;
 }
 
+/* Its cached plans go too, since the next reduction may get the same value. */
+void tt_planner_free_op(tt_planner_t *planner, tutti_op_t op)
+{
+    planner->user_ops[op - TUTTI_FIRST_USER_OP].function = NULL;
+    for (size_t i = 0; i < TT_PLANS; i++)
+        if ((tt_call_t){.words = {planner->prepared[i].key.what}}.op == op)
+            planner->prepared[i].plan.unit = 0;
+}
+
 static bool is_scan(tutti_collective_t collective)
 {
     return collective == TUTTI_SCAN || collective == TUTTI_EXSCAN;
@@ -48,9 +57,10 @@ static void add_reduction(const tt_planner_t *planner, tutti_type_t type, tutti_
         plan->finish = tt_kernels()->divide[type];
     }
     /* A lone contribution meets no kernel, but must still come out as 0 or 1. */
-    if ((op == TUTTI_LAND || op == TUTTI_LOR) &&
-        (planner->topology.size == 1 || is_scan(shape->collective)))
+    if (tt_op_is_logical(op) && (planner->topology.size == 1 || is_scan(shape->collective))) {
         shape->divided = true;
+        plan->finish = tt_kernels()->to_truth[type];
+    }
 }
 
 static uint32_t schedule_index(const tt_plan_t *plan)

@@ -21,7 +21,7 @@ typedef struct {
     uint64_t fingerprint; /* what the ranks compare of it; see tt_call_t */
     int divisor;
     tt_widen_fn widen;
-    tt_finish_fn finish; /* NULL: finishing reduces an element with itself */
+    tt_finish_fn finish;
 } tt_plan_t;
 
 /* What a plan is made from. Arguments have been checked. */
@@ -41,7 +41,7 @@ typedef struct {
 } tt_cached_plan_t;
 
 typedef struct {
-    tutti_reduce_fn function;
+    tutti_reduce_fn function; /* NULL once it is freed */
     void *context;
     bool commutative;
 } tt_user_op_t;
@@ -65,6 +65,15 @@ typedef struct {
 } tt_planner_t;
 
 void tt_planner_free(tt_planner_t *planner);
+
+static inline bool tt_planner_has_op(const tt_planner_t *planner, tutti_op_t op)
+{
+    unsigned index = (unsigned)op - TUTTI_FIRST_USER_OP;
+
+    return index < (unsigned)planner->user_op_count && planner->user_ops[index].function;
+}
+
+void tt_planner_free_op(tt_planner_t *planner, tutti_op_t op);
 
 /* `op` must be one that the type takes. */
 tt_reducer_t tt_planner_reducer(const tt_planner_t *planner, tutti_type_t type, tutti_op_t op);

@@ -116,8 +116,8 @@ static tutti_status_t collect_and_combine(const invocation_t *invocation, tutti_
     /* A wrong reduction is refused before any action runs. */
     TT_TRY(tt_comm_combine(invocation->comm, terms, terms, terms, 0, type, op));
     TT_TRY(collect(invocation, terms + (has_initial ? bytes : 0)));
-    if (op == TUTTI_LAND || op == TUTTI_LOR) /* even a lone term becomes 0 or 1 */
-        TT_TRY(tt_comm_combine(invocation->comm, terms, terms, terms, count, type, op));
+    if (op == TUTTI_LAND || op == TUTTI_LOR || op == TUTTI_LXOR) /* a lone term is 0 or 1 too */
+        TT_TRY(tt_comm_combine(invocation->comm, terms, terms, terms, count, type, TUTTI_LOR));
     for (size_t i = 1; i < term_count; i++)
         TT_TRY(tt_comm_combine(invocation->comm, terms, terms, terms + i * bytes, count, type, op));
     return TUTTI_OK;

@@ -79,6 +79,8 @@ static long double combine_long_doubles(long double left, long double right, tut
         return left != 0 && right != 0;
     case TUTTI_LOR:
         return left != 0 || right != 0;
+    case TUTTI_LXOR:
+        return (left != 0) != (right != 0);
     default:
         return left + right;
     }
@@ -99,7 +101,7 @@ static tutti_status_t reduce_long_doubles(tutti_comm_t *comm, long double *value
     const long double *all = items;
     tutti_status_t status = tutti_allgather(comm, value, items, sizeof *value, TUTTI_UINT8, NULL);
     if (status == TUTTI_OK) {
-        *value = op == TUTTI_LAND || op == TUTTI_LOR ? all[0] != 0 : all[0];
+        *value = op == TUTTI_LAND || op == TUTTI_LOR || op == TUTTI_LXOR ? all[0] != 0 : all[0];
         for (int r = 1; r < count; r++)
             *value = combine_long_doubles(*value, all[r], op);
         if (op == TUTTI_AVG)

@@ -3,8 +3,15 @@
 #ifndef TT_REDUCE_KERNELS_H
 #define TT_REDUCE_KERNELS_H
 
-#include "reduce/reduce.h"
+#include "reduce/pairs.h"
 #include "reduce/vector.h"
+
+#define TRUTH_KERNEL(type)                                                                         \
+    static void truth_##type(void *out, const void *in, size_t count, int divisor)                 \
+    {                                                                                              \
+        (void)divisor;                                                                             \
+        lor_##type(out, in, in, count);                                                            \
+    }
 
 /* ---- Integers: unsigned lanes wrap, and give the bits that signed ones should ---- */
 
@@ -19,7 +26,9 @@
     COMBINE(bor_##bits, u##bits##_v, a | b)                                                        \
     COMBINE(bxor_##bits, u##bits##_v, a ^ b)                                                       \
     COMBINE(land_##bits, u##bits##_v, (a != 0) & (b != 0) & 1)                                     \
-    COMBINE(lor_##bits, u##bits##_v, ((a | b) != 0) & 1)
+    COMBINE(lor_##bits, u##bits##_v, ((a | b) != 0) & 1)                                           \
+    COMBINE(lxor_##bits, u##bits##_v, ((a != 0) ^ (b != 0)) & 1)                                   \
+    TRUTH_KERNEL(bits)
 
 INTEGER_KERNELS(8)
 INTEGER_KERNELS(16)
@@ -42,7 +51,10 @@ INTEGER_KERNELS(64)
     COMBINE(max_##type, i##bits##_v, NAN_OR(BELOW(b, a), bits, infinity))                          \
     COMBINE(land_##type, i##bits##_v,                                                              \
             (MAGNITUDE(a, bits) != 0) & (MAGNITUDE(b, bits) != 0) & (one))                         \
-    COMBINE(lor_##type, i##bits##_v, (MAGNITUDE(a | b, bits) != 0) & (one))
+    COMBINE(lor_##type, i##bits##_v, (MAGNITUDE(a | b, bits) != 0) & (one))                        \
+    COMBINE(lxor_##type, i##bits##_v,                                                              \
+            ((MAGNITUDE(a, bits) != 0) ^ (MAGNITUDE(b, bits) != 0)) & (one))                       \
+    TRUTH_KERNEL(type)
 
 COMPARING_KERNELS(float16, 16, 0x3c00, 0x7c00)
 COMPARING_KERNELS(bfloat16, 16, 0x3f80, 0x7f80)
@@ -126,6 +138,21 @@ static TARGET void divide_float64(void *out, const void *in, size_t count, int d
     CONVERT(f64_v, f64_v, a / (double)divisor);
 }
 
+/* ---- Complex numbers are added and divided part by part ---- */
+
+#define COMPLEX_KERNELS(type, part)                                                                \
+    static void sum_##type(void *out, const void *left, const void *right, size_t count)           \
+    {                                                                                              \
+        sum_##part(out, left, right, 2 * count);                                                   \
+    }                                                                                              \
+    static void divide_##type(void *out, const void *in, size_t count, int divisor)                \
+    {                                                                                              \
+        divide_##part(out, in, 2 * count, divisor);                                                \
+    }
+
+COMPLEX_KERNELS(complex64, float32)
+COMPLEX_KERNELS(complex128, float64)
+
 /* ---- The table ---- */
 
 /* clang-format off */
@@ -133,12 +160,17 @@ static TARGET void divide_float64(void *out, const void *in, size_t count, int d
     [TUTTI_SUM] = sum_##bits, [TUTTI_PROD] = prod_##bits,                                          \
     [TUTTI_MIN] = min_##sign##bits, [TUTTI_MAX] = max_##sign##bits,                                \
     [TUTTI_BAND] = band_##bits, [TUTTI_BOR] = bor_##bits, [TUTTI_BXOR] = bxor_##bits,              \
-    [TUTTI_LAND] = land_##bits, [TUTTI_LOR] = lor_##bits}
+    [TUTTI_LAND] = land_##bits, [TUTTI_LOR] = lor_##bits, [TUTTI_LXOR] = lxor_##bits}
 
 #define FLOAT_ROW(type) {                                                                          \
     [TUTTI_SUM] = sum_##type, [TUTTI_AVG] = sum_##type, [TUTTI_PROD] = prod_##type,                \
     [TUTTI_MIN] = min_##type, [TUTTI_MAX] = max_##type,                                            \
-    [TUTTI_LAND] = land_##type, [TUTTI_LOR] = lor_##type}
+    [TUTTI_LAND] = land_##type, [TUTTI_LOR] = lor_##type, [TUTTI_LXOR] = lxor_##type}
+
+#define COMPLEX_ROW(type) {                                                                        \
+    [TUTTI_SUM] = sum_##type, [TUTTI_AVG] = sum_##type, [TUTTI_PROD] = tt_prod_##type}
+
+#define LOC_ROW(type) {[TUTTI_MINLOC] = tt_minloc_##type, [TUTTI_MAXLOC] = tt_maxloc_##type}
 
 #define KERNELS(set_name) {                                                                        \
     .name = (set_name),                                                                            \
@@ -148,11 +180,21 @@ static TARGET void divide_float64(void *out, const void *in, size_t count, int d
         [TUTTI_INT32] = INTEGER_ROW(i, 32), [TUTTI_UINT32] = INTEGER_ROW(u, 32),                   \
         [TUTTI_INT64] = INTEGER_ROW(i, 64), [TUTTI_UINT64] = INTEGER_ROW(u, 64),                   \
         [TUTTI_FLOAT16] = FLOAT_ROW(float16), [TUTTI_BFLOAT16] = FLOAT_ROW(bfloat16),              \
-        [TUTTI_FLOAT32] = FLOAT_ROW(float32), [TUTTI_FLOAT64] = FLOAT_ROW(float64)},               \
+        [TUTTI_FLOAT32] = FLOAT_ROW(float32), [TUTTI_FLOAT64] = FLOAT_ROW(float64),                \
+        [TUTTI_COMPLEX64] = COMPLEX_ROW(complex64), [TUTTI_COMPLEX128] = COMPLEX_ROW(complex128),  \
+        [TUTTI_INT32_LOC] = LOC_ROW(int32), [TUTTI_INT64_LOC] = LOC_ROW(int64),                    \
+        [TUTTI_FLOAT32_LOC] = LOC_ROW(float32), [TUTTI_FLOAT64_LOC] = LOC_ROW(float64)},           \
     .widen = {[TUTTI_FLOAT16] = widen_float16, [TUTTI_BFLOAT16] = widen_bfloat16},                 \
     .narrow = {[TUTTI_FLOAT16] = narrow_float16, [TUTTI_BFLOAT16] = narrow_bfloat16},              \
     .divide = {[TUTTI_FLOAT16] = divide_float16, [TUTTI_BFLOAT16] = divide_bfloat16,               \
-               [TUTTI_FLOAT32] = divide_float32, [TUTTI_FLOAT64] = divide_float64}}
+               [TUTTI_FLOAT32] = divide_float32, [TUTTI_FLOAT64] = divide_float64,                 \
+               [TUTTI_COMPLEX64] = divide_complex64, [TUTTI_COMPLEX128] = divide_complex128},      \
+    .to_truth = {[TUTTI_INT8] = truth_8, [TUTTI_UINT8] = truth_8,                                  \
+                 [TUTTI_INT16] = truth_16, [TUTTI_UINT16] = truth_16,                              \
+                 [TUTTI_INT32] = truth_32, [TUTTI_UINT32] = truth_32,                              \
+                 [TUTTI_INT64] = truth_64, [TUTTI_UINT64] = truth_64,                              \
+                 [TUTTI_FLOAT16] = truth_float16, [TUTTI_BFLOAT16] = truth_bfloat16,               \
+                 [TUTTI_FLOAT32] = truth_float32, [TUTTI_FLOAT64] = truth_float64}}
 /* clang-format on */
 
 #endif

@@ -4,6 +4,7 @@ libcore_la_SOURCES += \
 	src/reduce/float_mode.h \
 	src/reduce/kernels.h \
 	src/reduce/neon.c \
+	src/reduce/pairs.c src/reduce/pairs.h \
 	src/reduce/portable.c \
 	src/reduce/reduce.c src/reduce/reduce.h \
 	src/reduce/soft_float16.h \

@@ -18,8 +18,9 @@ typedef struct {
     const char *name;
     tt_reduce_fn reduce[TT_TYPE_COUNT][TT_OP_COUNT]; /* AVG holds the sum */
     tt_widen_fn widen[TT_TYPE_COUNT];
-    tt_finish_fn narrow[TT_TYPE_COUNT]; /* from float32 to a 16-bit float type */
-    tt_finish_fn divide[TT_TYPE_COUNT]; /* within one float type; out may be in */
+    tt_finish_fn narrow[TT_TYPE_COUNT];   /* from float32 to a 16-bit float type */
+    tt_finish_fn divide[TT_TYPE_COUNT];   /* within one float or complex type; out may be in */
+    tt_finish_fn to_truth[TT_TYPE_COUNT]; /* gives 0 or 1, and ignores the divisor */
 } tt_kernels_t;
 
 const tt_kernels_t *tt_kernels(void);

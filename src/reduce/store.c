@@ -35,9 +35,11 @@ void tt_store_streaming(const tt_reducer_t *reducer, char *out, const char *left
                         size_t bytes)
 {
     _Alignas(TT_CACHE_LINE) char reduced[PIECE];
-    size_t at =
-        reducer && !reducer->kernel ? bytes : tt_min(-(uintptr_t)out % TT_CACHE_LINE, bytes);
+    size_t at = tt_min(-(uintptr_t)out % TT_CACHE_LINE, bytes);
 
+    /* A piece starts on a cache line, which may lie in the middle of a record or a pair. */
+    if (reducer && (!reducer->kernel || at % reducer->unit))
+        at = bytes;
     store_cached(reducer, out, left, right, 0, at);
     for (; bytes - at >= PIECE; at += PIECE) {
         if (reducer)

@@ -69,9 +69,11 @@ static symbol_t expected_output(const checker_t *checker, const tt_shape_t *shap
     case TUTTI_ALLGATHER:
     case TUTTI_ALLGATHERV:
     case TUTTI_GATHER:
+    case TUTTI_GATHERV:
         return input_symbol(block, block);
     case TUTTI_BROADCAST:
     case TUTTI_SCATTER:
+    case TUTTI_SCATTERV:
         return input_symbol(shape->root, block);
     case TUTTI_ALLTOALL:
     case TUTTI_ALLTOALLV:
@@ -178,11 +180,21 @@ static void store(checker_t *checker, int rank, tt_place_t place, symbol_t symbo
     checker->states[rank].cells[cell_of(&checker->machine->ranks[rank], place)] = symbol;
 }
 
-/* In an alltoallv, the sender's block r and rank r's block for the sender are the same length. */
+static bool is_between(int sender, int receiver, int a, int b)
+{
+    return (sender == a && receiver == b) || (sender == b && receiver == a);
+}
+
+/* In an alltoallv, the sender's block r and rank r's block for the sender are the same length. In a
+ * gatherv or scatterv, only the root and rank r know the length of block r. */
 static symbol_t transfer(checker_t *checker, int sender, tt_place_t from, int rank, tt_place_t to)
 {
     symbol_t symbol = load(checker, sender, from);
+    bool is_rooted_v =
+        checker->shape->collective == TUTTI_GATHERV || checker->shape->collective == TUTTI_SCATTERV;
 
+    if (is_rooted_v && !is_between(sender, rank, checker->shape->root, from.block))
+        machine_fail(checker->machine, "rank %d gets a block of a length it cannot know", rank);
     if (checker->shape->collective != TUTTI_ALLTOALLV)
         expect_length(checker, rank, from, to);
     else if (from.block != rank || to.block != sender)

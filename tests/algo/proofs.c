@@ -51,10 +51,11 @@ typedef struct {
     size_t layout, variant;
 } case_t;
 
+/* An in-place alltoall copies its input, and then has the schedule of any other. */
 static bool may_be_in_place(tutti_collective_t collective)
 {
-    return collective != TUTTI_ALLGATHERV && collective != TUTTI_REDUCE_SCATTERV &&
-           (collective < TUTTI_ALLTOALL || collective == TUTTI_SCAN || collective == TUTTI_EXSCAN);
+    return collective != TUTTI_ALLTOALL && collective != TUTTI_ALLTOALLV &&
+           collective != TUTTI_PERMUTE && collective != TUTTI_BARRIER;
 }
 
 /* The slice of a huge call shows how many slots the selector allowed for. */

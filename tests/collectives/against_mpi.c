@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "collectives/support/pairs.h"
 #include "collectives/support/pattern.h"
 #include "collectives/support/reference.h"
 #include "util/names.h"
@@ -33,7 +34,7 @@ static void apply_user_op(void *left, void *right, int *count, MPI_Datatype *typ
 
 static bool is_logical(const case_t *c)
 {
-    return tt_collective_reduces(c->collective) && (c->op == TUTTI_LAND || c->op == TUTTI_LOR);
+    return tt_collective_reduces(c->collective) && tt_op_is_logical(c->op);
 }
 
 static bool mpi_has(const case_t *c)
@@ -118,9 +119,14 @@ static void call_mpi(const case_t *c, const call_t *m, const layout_t *input,
     case TUTTI_GATHER:
         MPI_Gather(m->send, m->count, m->type, m->recv, m->count, m->type, c->root, WORLD);
         break;
+    case TUTTI_GATHERV:
+        MPI_Gatherv(m->send, m->send_counts[0], m->type, m->recv, m->recv_counts, m->recv_displs,
+                    m->type, c->root, WORLD);
+        break;
     case TUTTI_SCATTER:
-        MPI_Scatterv(m->send, m->send_counts, m->send_displs, m->type, m->recv, m->count, m->type,
-                     c->root, WORLD);
+    case TUTTI_SCATTERV:
+        MPI_Scatterv(m->send, m->send_counts, m->send_displs, m->type, m->recv, m->recv_counts[0],
+                     m->type, c->root, WORLD);
         break;
     case TUTTI_ALLTOALL:
         MPI_Alltoall(m->send, m->count, m->type, m->recv, m->count, m->type, WORLD);
@@ -145,13 +151,23 @@ static void call_mpi(const case_t *c, const call_t *m, const layout_t *input,
     }
 }
 
-/* MPI leaves NaN payloads open, and passes a lone operand of LAND or LOR on as it is. */
+/* MPI does not say what MINLOC and MAXLOC make of a NaN. */
+static bool is_located_nan(const case_t *c, const char *element)
+{
+    return (c->type == TUTTI_FLOAT32_LOC && isnan(load_float(element, TUTTI_FLOAT32))) ||
+           (c->type == TUTTI_FLOAT64_LOC && isnan(load_float(element, TUTTI_FLOAT64)));
+}
+
+/* MPI leaves NaN payloads open, and passes a lone operand of a logical reduction on as it is. */
 static bool agree(const case_t *c, const char *ours, const char *theirs)
 {
     size_t bytes = tutti_type_size(c->type);
 
     if (memcmp(ours, theirs, bytes) == 0)
         return true;
+    if (tt_collective_reduces(c->collective) && c->op < TUTTI_FIRST_USER_OP &&
+        tt_type_is_pair(c->type))
+        return pairs_equal(ours, theirs, c->type) || is_located_nan(c, ours);
     if (is_logical(c))
         return load_bits(ours, bytes) == 1 && load_bits(theirs, bytes) != 0;
     return tt_collective_reduces(c->collective) && tt_type_is_float(c->type) &&
@@ -197,12 +213,15 @@ static void compare_case(tutti_comm_t *comm, const case_t *c, MPI_Datatype type,
 static void compare_collective(tutti_comm_t *comm, tutti_collective_t collective, uint64_t seed)
 {
     const MPI_Datatype types[TT_TYPE_COUNT] = {
-        MPI_INT8_T,   MPI_UINT8_T,  MPI_INT16_T,
-        MPI_UINT16_T, MPI_INT32_T,  MPI_UINT32_T,
-        MPI_INT64_T,  MPI_UINT64_T, [TUTTI_FLOAT32] = MPI_FLOAT,
-        MPI_DOUBLE};
-    const MPI_Op ops[TT_OP_COUNT] = {MPI_SUM,  MPI_PROD, MPI_MIN,  MPI_MAX,  MPI_OP_NULL,
-                                     MPI_BAND, MPI_BOR,  MPI_BXOR, MPI_LAND, MPI_LOR};
+        MPI_INT8_T,    MPI_UINT8_T,         MPI_INT16_T,
+        MPI_UINT16_T,  MPI_INT32_T,         MPI_UINT32_T,
+        MPI_INT64_T,   MPI_UINT64_T,        [TUTTI_FLOAT32] = MPI_FLOAT,
+        MPI_DOUBLE,    MPI_C_FLOAT_COMPLEX, MPI_C_DOUBLE_COMPLEX,
+        MPI_2INT,      MPI_LONG_INT,        MPI_FLOAT_INT,
+        MPI_DOUBLE_INT};
+    const MPI_Op ops[TT_OP_COUNT] = {MPI_SUM,  MPI_PROD,   MPI_MIN,   MPI_MAX,  MPI_OP_NULL,
+                                     MPI_BAND, MPI_BOR,    MPI_BXOR,  MPI_LAND, MPI_LOR,
+                                     MPI_LXOR, MPI_MINLOC, MPI_MAXLOC};
     case_t c;
 
     do

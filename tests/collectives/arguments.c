@@ -13,15 +13,15 @@ static _Alignas(8) uint32_t out[WORDS];
 
 static void refuse_types_and_reductions(tutti_comm_t *comm)
 {
-    REFUSED(tutti_allreduce(comm, in, out, 1, (tutti_type_t)12, TUTTI_SUM, NULL), "12");
+    REFUSED(tutti_allreduce(comm, in, out, 1, (tutti_type_t)18, TUTTI_SUM, NULL), "18");
     REFUSED(tutti_allgather(comm, in, out, 0, (tutti_type_t)4242, NULL), "4242");
     REFUSED(tutti_broadcast(comm, in, out, 1, tutti_type_record(0), 0, NULL), "type");
     REFUSED(tutti_broadcast(comm, in, out, 1, tutti_type_record(4097), 0, NULL), "4096");
     REFUSED(tutti_allreduce(comm, in, out, 1, TUTTI_INT32, (tutti_op_t)77, NULL), "77");
     REFUSED(tutti_scan(comm, in, out, 1, TUTTI_INT32, TUTTI_FIRST_USER_OP, NULL), "256");
     REFUSED(tutti_reduce(comm, in, out, 1, tutti_type_record(4), TUTTI_SUM, 0, NULL), "record");
-    for (tutti_type_t type = TUTTI_INT8; type <= TUTTI_FLOAT64; type++) {
-        for (tutti_op_t op = TUTTI_SUM; op <= TUTTI_LOR; op++) {
+    for (tutti_type_t type = TUTTI_INT8; type <= TUTTI_FLOAT64_LOC; type++) {
+        for (tutti_op_t op = TUTTI_SUM; op <= TUTTI_MAXLOC; op++) {
             if (op_takes_type(op, type))
                 continue;
             REFUSED(tutti_allreduce(comm, in, out, 1, type, op, NULL), tutti_op_name(op));
@@ -66,7 +66,7 @@ static void refuse_buffers(tutti_comm_t *comm)
     REFUSED(tutti_allgather(comm, out + 2 * other, out, 2, TUTTI_INT32, NULL), "overlap");
     REFUSED(tutti_reduce_scatter(comm, out, out + other, 1, TUTTI_INT32, TUTTI_SUM, NULL),
             "overlap");
-    REFUSED(tutti_alltoall(comm, out, out, 1, TUTTI_INT32, NULL), "overlap");
+    REFUSED(tutti_alltoall(comm, out, out + 1, 1, TUTTI_INT32, NULL), "overlap");
     REFUSED(tutti_permute(comm, out, out, 1, TUTTI_INT32, (const int[]){1, 2, 0}, NULL), "overlap");
 }
 
@@ -76,15 +76,29 @@ static void refuse_ranges(tutti_comm_t *comm)
     static const size_t packed[SIZE] = {0, 2, 4};
     static const size_t crossing[SIZE] = {4, 0, 3};
     static const size_t beyond[SIZE] = {0, 2, SIZE_MAX - 1};
+    static const size_t reversed[SIZE] = {4, 2, 0};
+    static const size_t same[SIZE] = {0, 0, 0};
     const tutti_type_t type = TUTTI_INT32;
+    int rank = tutti_comm_rank(comm);
 
     REFUSED(tutti_allgatherv(comm, in, out, NULL, packed, type, NULL), "counts");
     REFUSED(tutti_allgatherv(comm, in, out, counts, NULL, type, NULL), "displs");
     REFUSED(tutti_allgatherv(comm, in, out, counts, crossing, type, NULL), "overlap");
     REFUSED(tutti_allgatherv(comm, in, out, counts, beyond, type, NULL), "18446744073709551614");
-    REFUSED(tutti_allgatherv(comm, out, out, counts, packed, type, NULL), "overlap");
-    REFUSED(tutti_reduce_scatterv(comm, out, counts, packed, out, type, TUTTI_SUM, NULL),
+    REFUSED(tutti_allgatherv(comm, out + 1, out, counts, packed, type, NULL), "overlap");
+    REFUSED(tutti_reduce_scatterv(comm, out, counts, packed, out + 1, type, TUTTI_SUM, NULL),
             "overlap");
+    REFUSED(tutti_reduce_scatterv(comm, out, counts, same, out, type, TUTTI_SUM, NULL), "overlap");
+    REFUSED(tutti_alltoallv(comm, out, counts, packed, out, counts, reversed, type, NULL),
+            "overlap");
+    /* Only a root reads the arrays, so each rank names itself. */
+    REFUSED(tutti_gatherv(comm, in, 2, out, NULL, packed, type, rank, NULL), "counts");
+    REFUSED(tutti_gatherv(comm, in, 2, out, counts, crossing, type, rank, NULL), "overlap");
+    REFUSED(tutti_gatherv(comm, in, 1, out, counts, packed, type, rank, NULL), "itself 1");
+    REFUSED(tutti_gatherv(comm, in, 2, out, counts, packed, type, SIZE, NULL), "root 3");
+    REFUSED(tutti_scatterv(comm, in, counts, NULL, out, 2, type, rank, NULL), "displs");
+    REFUSED(tutti_scatterv(comm, in, counts, packed, out, 3, type, rank, NULL), "receives 3");
+    REFUSED(tutti_scatterv(comm, out, counts, packed, out + 1, 2, type, rank, NULL), "overlap");
     REFUSED(tutti_reduce_scatterv(comm, in, counts, beyond, out, type, TUTTI_SUM, NULL), "");
     REFUSED(tutti_alltoallv(comm, in, counts, packed, out, counts, crossing, type, NULL),
             "overlap");
@@ -118,6 +132,10 @@ static void refuse_the_rest(tutti_comm_t *comm)
         CHECK_OK(tutti_op_create(comm, keep_left, NULL, false, &op));
     CHECK(tutti_op_create(comm, keep_left, NULL, false, &op) != TUTTI_OK);
     CHECK(strstr(tutti_last_error(), "256"));
+    REFUSED(tutti_op_free(comm, TUTTI_MAX), "op 3");
+    CHECK_OK(tutti_op_free(comm, op));
+    REFUSED(tutti_op_free(comm, op), "freed");
+    REFUSED(tutti_allreduce(comm, in, out, 1, TUTTI_INT32, op, NULL), "511");
 }
 
 static void refuse_everything(tutti_comm_t *comm, void *argument)
@@ -140,6 +158,40 @@ static void a_refusal_on_all_ranks_leaves_the_communicator_usable(void)
 {
     run_job((job_t){.size = SIZE}, refuse_everything);
     run_job((job_t){.size = SIZE, .env = OVER_TCP}, refuse_everything);
+}
+
+/* Rank 1 gives its count as *argument, where the root has 2. Only the link between them can tell.
+ */
+static void disagree_with_the_root(tutti_comm_t *comm, void *argument)
+{
+    static const size_t counts[SIZE] = {2, 2, 2};
+    static const size_t displs[SIZE] = {0, 2, 4};
+    int rank = tutti_comm_rank(comm);
+
+    for (int gathers = 0; gathers < 2; gathers++) {
+        size_t count = rank == 1 ? *(const size_t *)argument : 2;
+        tutti_comm_t *part;
+
+        CHECK_OK(tutti_comm_split(comm, 0, 0, &part));
+        fill_pattern(out, WORDS, 1);
+        tutti_status_t status =
+            gathers ? tutti_gatherv(part, in, count, out, counts, displs, TUTTI_INT32, 0, NULL)
+                    : tutti_scatterv(part, in, counts, displs, out, count, TUTTI_INT32, 0, NULL);
+        if (status == TUTTI_OK && rank != !gathers) /* only the receiver must learn of it at once */
+            status = tutti_barrier(part, NULL);
+        CHECK_ERROR(status, TUTTI_ERR_MISMATCH, "rank 1");
+        CHECK(has_pattern(out + 6, WORDS - 6, 1, 6));
+        tutti_comm_destroy(part);
+    }
+}
+
+static void a_count_that_is_not_the_roots_is_a_mismatch(void)
+{
+    size_t none = 0;
+    size_t more = 5;
+
+    run_job((job_t){.size = SIZE, .argument = &none}, disagree_with_the_root);
+    run_job((job_t){.size = SIZE, .env = OVER_TCP, .argument = &more}, disagree_with_the_root);
 }
 
 static void pass_null_handles(tutti_comm_t *comm, void *argument)
@@ -207,4 +259,5 @@ static void bad_params_are_refused(void)
 }
 
 TEST_MAIN(TEST(a_refusal_on_all_ranks_leaves_the_communicator_usable),
-          TEST(null_handles_are_refused), TEST(bad_params_are_refused))
+          TEST(a_count_that_is_not_the_roots_is_a_mismatch), TEST(null_handles_are_refused),
+          TEST(bad_params_are_refused))

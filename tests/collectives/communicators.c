@@ -146,8 +146,8 @@ static void check_generations(tutti_comm_t *comm, void *argument)
     }
     CHECK_ERROR(tutti_comm_expect_generation(comm, 0), TUTTI_ERR_INVALID, "0");
     CHECK_ERROR(tutti_comm_expect_generation(comm, -4), TUTTI_ERR_INVALID, "-4");
-    CHECK_ERROR(tutti_comm_expect_generation(comm, last), TUTTI_ERR_INVALID, "15");
-    CHECK_ERROR(tutti_comm_expect_generation(comm, last + 2), TUTTI_ERR_INVALID, "17");
+    CHECK_ERROR(tutti_comm_expect_generation(comm, last), TUTTI_ERR_INVALID, "17");
+    CHECK_ERROR(tutti_comm_expect_generation(comm, last + 2), TUTTI_ERR_INVALID, "19");
 
     CHECK_OK(tutti_mem_alloc(comm, 1, &memory));
     CHECK_OK(tutti_comm_split(comm, 0, 0, &part));

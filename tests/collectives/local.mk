@@ -6,6 +6,7 @@ libcases_la_SOURCES = \
 	tests/collectives/support/elements.c tests/collectives/support/elements.h \
 	tests/collectives/support/gate.h tests/collectives/support/pattern.h \
 	tests/collectives/support/layout.c tests/collectives/support/trial.c \
+	tests/collectives/support/pairs.c tests/collectives/support/pairs.h \
 	tests/collectives/support/reference.c tests/collectives/support/reference.h \
 	tests/collectives/support/routes.c tests/collectives/support/routes.h
 CASES_LDADD = libcases.la $(LDADD)

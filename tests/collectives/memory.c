@@ -6,7 +6,7 @@ static void run_in_each_memory(tutti_comm_t *comm, void *argument)
 {
     (void)argument;
     for (memory_t memory = MEMORY_ALLOCATED; memory <= MEMORY_MIXED; memory++) {
-        for (tutti_collective_t collective = 0; collective < TUTTI_BARRIER; collective++) {
+        for (tutti_collective_t collective = 0; collective <= TUTTI_SCATTERV; collective++) {
             case_t c = random_case(collective, tutti_comm_size(comm), 1, memory);
 
             c.memory = memory;

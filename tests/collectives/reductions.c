@@ -221,6 +221,51 @@ static void a_fold_is_in_rank_order_at_any_root(void)
     run_job((job_t){.size = 7, .argument = "context"}, check_fold);
 }
 
+static void keep_one(void *out, const void *left, const void *right, size_t count,
+                     tutti_type_t type, void *keeps_left)
+{
+    memmove(out, keeps_left ? left : right, count * tutti_type_size(type));
+}
+
+/* Each reduction gets the value of the one before, whose plan is still in the cache. */
+static void create_and_free(tutti_comm_t *comm, void *unused)
+{
+    (void)unused;
+    for (int i = 0; i < 2 * TUTTI_MAX_USER_OPS; i++) {
+        int32_t rank = tutti_comm_rank(comm);
+        tutti_request_t *request;
+        tutti_op_t op;
+
+        CHECK_OK(tutti_op_create(comm, keep_one, i % 2 ? comm : NULL, false, &op));
+        CHECK(op == TUTTI_FIRST_USER_OP);
+        CHECK_OK(tutti_allreduce(comm, &rank, &rank, 1, TUTTI_INT32, op, &request));
+        CHECK_OK(tutti_op_free(comm, op));
+        CHECK_OK(tutti_wait(request));
+        CHECK(rank == (i % 2 ? 0 : 1));
+    }
+}
+
+static void a_freed_reduction_makes_room_for_another(void)
+{
+    run_job((job_t){.size = 2}, create_and_free);
+}
+
+/* Results this large are written past the caches, from the first cache line on. */
+static void run_large_pairs(tutti_comm_t *comm, void *unused)
+{
+    (void)unused;
+    run_case(comm, (case_t){.collective = TUTTI_ALLREDUCE,
+                            .count = 13 * TT_MIB / 16,
+                            .type = TUTTI_COMPLEX128,
+                            .op = TUTTI_PROD,
+                            .odd_offset = ON_ALL_RANKS});
+}
+
+static void a_pair_across_cache_lines_is_not_cut(void)
+{
+    run_job((job_t){.size = 2}, run_large_pairs);
+}
+
 typedef struct {
     double value;
     int64_t rank;
@@ -277,5 +322,6 @@ static void a_local_reduction(void)
 
 TEST_MAIN(TEST(every_type_with_every_reduction), TEST(worked_values),
           TEST(the_same_bits_on_all_ranks_and_in_each_run), TEST(user_reductions_on_records),
-          TEST(a_fold_is_in_rank_order_at_any_root), TEST(a_user_reduction_gets_structs_aligned),
+          TEST(a_fold_is_in_rank_order_at_any_root), TEST(a_freed_reduction_makes_room_for_another),
+          TEST(a_pair_across_cache_lines_is_not_cut), TEST(a_user_reduction_gets_structs_aligned),
           TEST(a_local_reduction))

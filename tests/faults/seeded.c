@@ -66,8 +66,9 @@ static case_t pick_case(const plan_t *plan, int size, int call)
     case_t c = random_case((tutti_collective_t)pick(seed, 0, TT_COLLECTIVE_COUNT), size,
                            repeats ? 256 : LARGEST_BLOCK / (size_t)size, seed);
 
-    /* Not every algorithm keeps the order that a user's reduction may need. */
-    if (c.op >= TUTTI_FIRST_USER_OP) {
+    /* Not every algorithm keeps the order that a user's reduction may need, and a pair does not
+     * take the reductions that distort() gives it. */
+    if (c.op >= TUTTI_FIRST_USER_OP || tt_type_is_pair(c.type)) {
         c.count = c.count * tutti_type_size(c.type) / sizeof(int32_t);
         c.type = TUTTI_INT32;
         c.op = TUTTI_SUM;
@@ -81,7 +82,7 @@ static case_t pick_case(const plan_t *plan, int size, int call)
 static case_t distort(case_t c, int size)
 {
     bool is_uneven = c.collective == TUTTI_ALLGATHERV || c.collective == TUTTI_REDUCE_SCATTERV ||
-                     c.collective == TUTTI_ALLTOALLV;
+                     tt_collective_has_private_counts(c.collective);
     int how = c.collective == TUTTI_BARRIER ? 0 : pick(c.seed, 3, 6);
 
     if (how == 1 && !is_uneven) {

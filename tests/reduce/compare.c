@@ -240,7 +240,8 @@ bool kernels_match_scalar_code(const tt_kernels_t *kernels)
         perror("mmap");
         return false;
     }
-    for (int type = 0; type < TT_TYPE_COUNT; type++) {
+    /* The kernels of pairs are the same in every set; tests/collectives checks them. */
+    for (int type = 0; type <= TUTTI_FLOAT64; type++) {
         for (int op = 0; op < TT_OP_COUNT; op++)
             match &= check_reduction(kernels, (tutti_type_t)type, (tutti_op_t)op);
         if (tt_type_is_float((tutti_type_t)type))

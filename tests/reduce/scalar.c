@@ -84,6 +84,8 @@ static double reduce_floats(tutti_op_t op, double a, double b)
         return a != 0 && b != 0;
     case TUTTI_LOR:
         return a != 0 || b != 0;
+    case TUTTI_LXOR:
+        return (a != 0) != (b != 0);
     default:
         return a + b;
     }
@@ -124,6 +126,8 @@ static uint64_t reduce_integers(tutti_type_t type, tutti_op_t op, uint64_t a, ui
         return a && b;
     case TUTTI_LOR:
         return a || b;
+    case TUTTI_LXOR:
+        return !a != !b;
     default:
         return a + b;
     }
@@ -131,6 +135,8 @@ static uint64_t reduce_integers(tutti_type_t type, tutti_op_t op, uint64_t a, ui
 
 bool scalar_takes(tutti_type_t type, tutti_op_t op)
 {
+    if (op == TUTTI_MINLOC || op == TUTTI_MAXLOC)
+        return false;
     if (tt_type_is_float(type))
         return op != TUTTI_BAND && op != TUTTI_BOR && op != TUTTI_BXOR;
     return op != TUTTI_AVG;

@@ -16,7 +16,8 @@ trap 'rm -f "$program"' EXIT
 cd "$srcdir"
 aarch64-linux-gnu-gcc -std=c11 -O2 -Wall -Wextra -Werror -static \
     -D_GNU_SOURCE -include "$config" -Iinclude -Isrc -I. \
-    src/reduce/reduce.c src/reduce/neon.c src/reduce/portable.c src/util/names.c \
+    src/reduce/reduce.c src/reduce/neon.c src/reduce/pairs.c src/reduce/portable.c \
+    src/util/names.c \
     tests/reduce/compare.c tests/reduce/emulated.c tests/reduce/samples.c tests/reduce/scalar.c \
     -lm -o "$program"
 qemu-aarch64 "$program" neon

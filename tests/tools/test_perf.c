@@ -12,7 +12,7 @@
 
 static void every_operation_runs_and_is_right(void)
 {
-    bool covered[TUTTI_BARRIER + 1] = {false};
+    bool covered[TUTTI_SCATTERV + 1] = {false};
 
     for (size_t i = 0; i < perf_operation_count; i++) {
         const perf_operation_t *operation = &perf_operations[i];

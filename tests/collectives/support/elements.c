@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "collectives/support/pairs.h"
 #include "util/names.h"
 
 uint64_t load_bits(const void *element, size_t bytes)
@@ -112,6 +113,8 @@ double combine_floats(double left, double right, tutti_type_t type, tutti_op_t o
         return left != 0 && right != 0;
     if (op == TUTTI_LOR)
         return left != 0 || right != 0;
+    if (op == TUTTI_LXOR)
+        return (left != 0) != (right != 0);
 
     double result = op == TUTTI_PROD ? left * right : left + right;
     return type == TUTTI_FLOAT64 ? result : (float)result;
@@ -141,6 +144,8 @@ static uint64_t combine_integers(uint64_t left, uint64_t right, tutti_type_t typ
         return left ^ right;
     case TUTTI_LAND:
         return left && right;
+    case TUTTI_LXOR:
+        return !left != !right;
     default:
         return left || right;
     }
@@ -213,6 +218,10 @@ bool op_takes_type(tutti_op_t op, tutti_type_t type)
         return true;
     if (type >= TUTTI_FIRST_RECORD)
         return false;
+    if (op == TUTTI_MINLOC || op == TUTTI_MAXLOC || is_located(type))
+        return op >= TUTTI_MINLOC && is_located(type);
+    if (tt_type_is_pair(type))
+        return op == TUTTI_SUM || op == TUTTI_PROD || op == TUTTI_AVG;
     if (op == TUTTI_BAND || op == TUTTI_BOR || op == TUTTI_BXOR)
         return !tt_type_is_float(type);
     return op != TUTTI_AVG || tt_type_is_float(type);

@@ -18,15 +18,37 @@ void shuffle(uint64_t seed, int size, int *order)
 static bool is_uneven(const case_t *c)
 {
     return c->collective == TUTTI_ALLGATHERV || c->collective == TUTTI_REDUCE_SCATTERV ||
-           c->collective == TUTTI_ALLTOALLV;
+           tt_collective_has_private_counts(c->collective);
+}
+
+static bool is_gather(tutti_collective_t collective)
+{
+    return collective == TUTTI_GATHER || collective == TUTTI_GATHERV;
+}
+
+static bool is_scatter(tutti_collective_t collective)
+{
+    return collective == TUTTI_SCATTER || collective == TUTTI_SCATTERV;
+}
+
+static bool splits_input(tutti_collective_t collective)
+{
+    return collective == TUTTI_REDUCE_SCATTER || collective == TUTTI_REDUCE_SCATTERV ||
+           is_scatter(collective) || collective == TUTTI_ALLTOALL || collective == TUTTI_ALLTOALLV;
+}
+
+static bool splits_output(tutti_collective_t collective)
+{
+    return collective == TUTTI_ALLGATHER || collective == TUTTI_ALLGATHERV ||
+           is_gather(collective) || collective == TUTTI_ALLTOALL || collective == TUTTI_ALLTOALLV;
 }
 
 /* The elements that one rank has for another. */
 static size_t block_count(const case_t *c, int from, int to, int size)
 {
-    int block = c->collective == TUTTI_ALLGATHERV        ? from
-                : c->collective == TUTTI_REDUCE_SCATTERV ? to
-                                                         : from * size + to;
+    /* In place, two ranks of an alltoallv exchange equal counts. */
+    int pair = c->in_place != ON_NO_RANK && from > to ? to * size + from : from * size + to;
+    int block = !splits_input(c->collective) ? from : !splits_output(c->collective) ? to : pair;
     uint64_t word = draw(c->seed, COUNTS, (uint64_t)block);
 
     if (!is_uneven(c) || c->seed % (uint64_t)size == (uint64_t)block)
@@ -46,20 +68,6 @@ static int source_of(const case_t *c, int rank, int size)
     return source;
 }
 
-static bool splits_input(tutti_collective_t collective)
-{
-    return collective == TUTTI_REDUCE_SCATTER || collective == TUTTI_REDUCE_SCATTERV ||
-           collective == TUTTI_SCATTER || collective == TUTTI_ALLTOALL ||
-           collective == TUTTI_ALLTOALLV;
-}
-
-static bool splits_output(tutti_collective_t collective)
-{
-    return collective == TUTTI_ALLGATHER || collective == TUTTI_ALLGATHERV ||
-           collective == TUTTI_GATHER || collective == TUTTI_ALLTOALL ||
-           collective == TUTTI_ALLTOALLV;
-}
-
 static piece_t output_piece(const case_t *c, int rank, int size, int index)
 {
     piece_t piece = {.count = block_count(c, index, rank, size),
@@ -68,7 +76,7 @@ static piece_t output_piece(const case_t *c, int rank, int size, int index)
                      .last = index,
                      .reduced = tt_collective_reduces(c->collective)};
 
-    if (c->collective == TUTTI_BROADCAST || c->collective == TUTTI_SCATTER)
+    if (c->collective == TUTTI_BROADCAST || is_scatter(c->collective))
         piece.first = piece.last = c->root;
     else if (c->collective == TUTTI_PERMUTE)
         piece.first = piece.last = source_of(c, rank, size);
@@ -106,18 +114,20 @@ void lay_out(const case_t *c, int rank, int size, layout_t *input, layout_t *out
     CHECK(size <= CASE_MAX_RANKS);
     input->used = collective != TUTTI_BARRIER;
     output->used = input->used && (collective != TUTTI_EXSCAN || rank > 0);
-    if (collective == TUTTI_BROADCAST || collective == TUTTI_SCATTER)
+    if (collective == TUTTI_BROADCAST || is_scatter(collective))
         input->used = is_root;
-    if (collective == TUTTI_REDUCE || collective == TUTTI_GATHER)
+    if (collective == TUTTI_REDUCE || is_gather(collective))
         output->used = is_root;
 
-    input->count = splits_input(collective) ? size : 1;
+    input->is_split = splits_input(collective);
+    output->is_split = splits_output(collective);
+    input->count = input->is_split ? size : 1;
     for (int i = 0; i < input->count; i++)
         input->pieces[i] = (piece_t){
             .count = block_count(c, rank, i, size), .block = i, .first = rank, .last = rank};
-    output->count = splits_output(collective) ? size : 1;
+    output->count = output->is_split ? size : 1;
     for (int i = 0; i < output->count; i++)
         output->pieces[i] = output_piece(c, rank, size, i);
-    place(input, gapped && splits_input(collective) ? seed : 0);
-    place(output, gapped && splits_output(collective) ? seed + 1 : 0);
+    place(input, gapped && input->is_split ? seed : 0);
+    place(output, gapped && output->is_split ? seed + (c->in_place == ON_NO_RANK) : 0);
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "collectives/support/pairs.h"
 #include "util/names.h"
 
 /* Blocks repeat after this many elements, so large ones cost little more than memcmp. It is prime,
@@ -19,6 +20,12 @@ static bool reduces_floats(const case_t *c)
 {
     return tt_collective_reduces(c->collective) && c->op < TUTTI_FIRST_USER_OP &&
            tt_type_is_float(c->type);
+}
+
+static bool reduces_pairs(const case_t *c)
+{
+    return tt_collective_reduces(c->collective) && c->op < TUTTI_FIRST_USER_OP &&
+           tt_type_is_pair(c->type);
 }
 
 /* `column` is the same on every rank, so that all of them can take one kind of value. */
@@ -76,7 +83,8 @@ static uint64_t input_integer(const case_t *c, uint64_t column, uint64_t word)
         return word & draw(word, 1, 0) & draw(word, 2, 0);
     case TUTTI_LAND:
     case TUTTI_LOR:
-        if ((word % 6 == 0) == (c->op == TUTTI_LAND))
+    case TUTTI_LXOR:
+        if ((word % (c->op == TUTTI_LXOR ? 2 : 6) == 0) == (c->op == TUTTI_LAND))
             return 0;
         return (uint64_t)1 << (word >> 32) % (8 * tutti_type_size(c->type));
     default:
@@ -92,7 +100,9 @@ static void input_element(const case_t *c, int rank, int block, size_t index, vo
 
     if (reduces_floats(c)) {
         input_float(c, column, word, element);
-    } else if (c->type < TUTTI_FIRST_RECORD) {
+    } else if (reduces_pairs(c)) {
+        store_pair_input(element, c->type, c->op, rank, word);
+    } else if (c->type <= TUTTI_FLOAT64) {
         store_bits(element, bytes,
                    c->op < TUTTI_FIRST_USER_OP && tt_collective_reduces(c->collective)
                        ? input_integer(c, column, word)
@@ -123,7 +133,7 @@ static void reduce_floats(const case_t *c, const piece_t *piece, size_t index, v
     } while (piece->first + count <= piece->last);
 
     double result = reduce_tree(c, values, count);
-    if (c->op == TUTTI_LAND || c->op == TUTTI_LOR)
+    if (tt_op_is_logical(c->op))
         result = result != 0;
     if (c->op == TUTTI_AVG)
         result = c->type == TUTTI_FLOAT64 ? result / count : (float)(result / count);
@@ -139,12 +149,14 @@ void expected_element(const case_t *c, const piece_t *piece, size_t index, void 
         return;
     }
     input_element(c, piece->first, piece->block, index, element);
-    if (piece->reduced && (c->op == TUTTI_LAND || c->op == TUTTI_LOR))
-        combine_bytes(element, element, c->type, c->op); /* one rank alone gives 0 or 1 too */
+    if (piece->reduced && tt_op_is_logical(c->op))
+        combine_bytes(element, element, c->type, TUTTI_LOR); /* one rank alone gives 0 or 1 too */
     for (int rank = piece->first + 1; rank <= piece->last; rank++) {
         input_element(c, rank, piece->block, index, next);
-        combine_bytes(element, next, c->type, c->op);
+        (reduces_pairs(c) ? combine_pairs : combine_bytes)(element, next, c->type, c->op);
     }
+    if (piece->reduced && c->op == TUTTI_AVG)
+        divide_pair(element, c->type, piece->last - piece->first + 1);
 }
 
 void fill_piece(const case_t *c, const piece_t *piece, void *data)
@@ -163,6 +175,8 @@ static bool is_acceptable(const case_t *c, const piece_t *piece, const void *got
 
     if (memcmp(got, want, bytes) == 0)
         return true;
+    if (piece->reduced && reduces_pairs(c))
+        return pairs_equal(got, want, c->type);
     if (!piece->reduced || !reduces_floats(c))
         return false;
     if (isnan(load_float(want, c->type)))

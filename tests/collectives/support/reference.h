@@ -16,7 +16,8 @@ typedef struct {
 } piece_t;
 
 typedef struct {
-    bool used; /* if not, this rank may pass NULL */
+    bool used;     /* if not, this rank may pass NULL */
+    bool is_split; /* it has a piece for each rank */
     size_t extent;
     int count;
     piece_t pieces[CASE_MAX_RANKS];

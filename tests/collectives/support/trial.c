@@ -5,6 +5,7 @@
 
 #include "collectives/support/buffer.h"
 #include "collectives/support/reference.h"
+#include "util/names.h"
 
 enum { IN_PLACE = 2000, NONBLOCKING, OFFSET, MEMORY, PASSES_NULL };
 
@@ -35,22 +36,19 @@ static bool applies_here(const trial_t *trial, ranks_t ranks, unsigned topic)
 
 static bool is_in_place(const trial_t *trial)
 {
-    switch (trial->c.collective) {
-    case TUTTI_ALLGATHERV:
-    case TUTTI_REDUCE_SCATTERV:
-    case TUTTI_ALLTOALL:
-    case TUTTI_ALLTOALLV:
-    case TUTTI_PERMUTE:
-        return false;
-    default:
-        return applies_here(trial, trial->c.in_place, IN_PLACE);
-    }
+    return trial->c.collective != TUTTI_PERMUTE && applies_here(trial, trial->c.in_place, IN_PLACE);
+}
+
+/* The side that holds the other one in place. */
+static side_t *outer_side(trial_t *trial)
+{
+    return trial->output.layout.is_split ? &trial->output : &trial->input;
 }
 
 static tutti_status_t create_buffer(trial_t *trial, side_t *side, bool needed)
 {
     const case_t *c = &trial->c;
-    size_t alignment = c->type >= TUTTI_FIRST_RECORD ? 1 : trial->element;
+    size_t alignment = tt_type_alignment(c->type);
     size_t odd = (own_draw(trial, OFFSET, side) % 8 | 1) * alignment;
     memory_t memory = c->memory;
 
@@ -86,12 +84,14 @@ tutti_status_t trial_prepare(tutti_comm_t *comm, case_t c, trial_t **result)
     lay_out(&c, trial->rank, tutti_comm_size(comm), &trial->input.layout, &trial->output.layout);
 
     bool in_place = is_in_place(trial);
-    side_t *outer = trial->output.layout.count > 1 ? &trial->output : &trial->input;
+    side_t *outer = outer_side(trial);
     side_t *inner = outer == &trial->input ? &trial->output : &trial->input;
     TT_TRY(create_buffer(trial, outer, true));
     TT_TRY(create_buffer(trial, inner, !in_place));
     if (in_place)
-        inner->data = address_of(trial, outer, outer->layout.count > 1 ? trial->rank : 0);
+        inner->data = outer->layout.is_split && !inner->layout.is_split
+                          ? address_of(trial, outer, trial->rank)
+                          : outer->data;
     for (int i = 0; i < used_pieces(&trial->input); i++)
         fill_piece(&c, &trial->input.layout.pieces[i], address_of(trial, &trial->input, i));
     buffer_protect(&trial->input.buffer, !in_place);
@@ -100,7 +100,7 @@ tutti_status_t trial_prepare(tutti_comm_t *comm, case_t c, trial_t **result)
 
 tutti_status_t trial_free(trial_t *trial)
 {
-    side_t *outer = trial->output.layout.count > 1 ? &trial->output : &trial->input;
+    side_t *outer = outer_side(trial);
     side_t *inner = outer == &trial->input ? &trial->output : &trial->input;
     tutti_status_t first = buffer_destroy(&inner->buffer);
     tutti_status_t second = buffer_destroy(&outer->buffer);
@@ -133,6 +133,7 @@ static tutti_status_t call(tutti_comm_t *comm, const case_t *c, const arguments_
 {
     const void *send = in->data;
     void *recv = out->data;
+    bool is_root = tutti_comm_rank(comm) == c->root;
 
     switch (c->collective) {
     case TUTTI_ALLREDUCE:
@@ -156,6 +157,12 @@ static tutti_status_t call(tutti_comm_t *comm, const case_t *c, const arguments_
             return tutti_scatter_buffers(comm, send ? in->pointers : NULL, recv, c->count, c->type,
                                          c->root, q);
         return tutti_scatter(comm, send, recv, c->count, c->type, c->root, q);
+    case TUTTI_GATHERV:
+        return tutti_gatherv(comm, send, in->counts[0], recv, is_root ? out->counts : NULL,
+                             is_root ? out->displs : NULL, c->type, c->root, q);
+    case TUTTI_SCATTERV:
+        return tutti_scatterv(comm, send, is_root ? in->counts : NULL, is_root ? in->displs : NULL,
+                              recv, out->counts[0], c->type, c->root, q);
     case TUTTI_ALLTOALL:
         return tutti_alltoall(comm, send, recv, c->count, c->type, q);
     case TUTTI_ALLTOALLV:
