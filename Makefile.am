@@ -85,6 +85,7 @@ include ucx_transport/shm/local.mk
 include ucx_transport/ucp/local.mk
 include ucx_transport/devices/local.mk
 include hccl/local.mk
+include mpi/local.mk
 include perf/local.mk
 include examples/local.mk
 include python/local.mk

@@ -23,6 +23,7 @@ TUTTI_CHECK_UCX
 TUTTI_REQUIRE([VERBS], [libibverbs], [libibverbs-dev], [rdma-core-devel])
 TUTTI_REQUIRE([HWLOC], [hwloc >= 2.0], [libhwloc-dev], [hwloc-devel])
 TUTTI_CHECK_CONTROL
+TUTTI_CHECK_MPI
 
 AC_ARG_WITH([cunit],
   [AS_HELP_STRING([--without-cunit], [build without CUnit, and so without "make check"])])

@@ -7,10 +7,22 @@
 
 #include "check.h"
 
+#define UNUSED_TAG 32767
+
 static int gather_with_mpi(const void *mine, void *all, size_t bytes, void *context)
 {
     return MPI_Allgather(mine, (int)bytes, MPI_BYTE, all, (int)bytes, MPI_BYTE,
                          *(MPI_Comm *)context);
+}
+
+/* Keeps MPI's own messages moving while Tutti waits. Without it, an MPI_Isend that is in flight
+ * across a Tutti call can deadlock the program. A probe that finds nothing advances them. */
+static void progress_mpi(void *context)
+{
+    int found;
+
+    (void)context;
+    MPI_Iprobe(MPI_ANY_SOURCE, UNUSED_TAG, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
 }
 
 /* Collective over `mpi`. The ranks keep their numbers. */
@@ -21,7 +33,8 @@ static tutti_status_t comm_from_mpi(MPI_Comm mpi, tutti_comm_t **comm)
 
     MPI_Comm_rank(mpi, &params.rank);
     MPI_Comm_size(mpi, &params.size);
-    return tutti_comm_create(&params, comm);
+    tutti_status_t status = tutti_comm_create(&params, comm);
+    return status == TUTTI_OK ? tutti_comm_set_idle(*comm, progress_mpi, NULL) : status;
 }
 
 int main(int argc, char **argv)

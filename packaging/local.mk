@@ -21,12 +21,14 @@ $(pkgconfig_DATA) $(cmake_DATA):
 
 # libtool's archives would name this build directory, and nothing needs them once all is installed.
 install-exec-hook:
-	cd '$(DESTDIR)$(libdir)' && rm -f $(notdir $(lib_LTLIBRARIES))
+	cd '$(DESTDIR)$(libdir)' && rm -f $(notdir $(lib_LTLIBRARIES)) \
+		$(addprefix $(PACKAGE)/,$(pkglib_LTLIBRARIES))
 
 uninstall-hook:
 	for library in $(basename $(notdir $(lib_LTLIBRARIES))); do \
 		rm -f '$(DESTDIR)$(libdir)'/$$library.a '$(DESTDIR)$(libdir)'/$$library.so*; \
 	done
+	rm -f $(addprefix '$(DESTDIR)$(pkglibdir)'/,$(pkglib_LTLIBRARIES:.la=.so))
 
 # The stored description of each library's interface: public types only, and no paths.
 abi_libraries = $(basename $(notdir $(lib_LTLIBRARIES)))
