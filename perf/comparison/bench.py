@@ -12,8 +12,6 @@ from .commands import CompareError, run
 from .peers import UCC, Mpi, Peer
 from .setups import MIB, Setup
 
-PROGRAMS = ["tutti-run", "tutti-perf", "perf/side-by-side"]
-
 
 @dataclass(frozen=True)
 class Variant:
@@ -63,18 +61,23 @@ class Bench:
     rewrite: bool
     peers: list[Peer]
 
+    @property
+    def has_layer(self) -> bool:
+        return (self.build / "tutti-mpi").exists()
+
     def launcher(self, setup: Setup, peer: Peer | None = None) -> list[object]:
         cpus = ",".join(map(str, first_cores(setup.cores or setup.ranks)))
         confine = ["taskset", "-c", cpus]
         if isinstance(peer, Mpi):
-            return [*(confine if setup.cores else []), *peer.launcher(setup)]
+            layer = [self.build / "tutti-mpi", "--host-memory"] if setup.under_layer else []
+            return [*(confine if setup.cores else []), *peer.launcher(setup), *layer]
         return [*confine, self.build / "tutti-run", "-n", setup.ranks]
 
     def _command(
         self, setup: Setup, tasks: list[str], largest: int, peer: Peer | None
     ) -> list[object]:
         flags: list[object] = ["-b", largest, "-s", self.seconds]
-        flags += peer.flags if peer else []
+        flags += peer.flags(setup) if peer else []
         flags += ["-R"] * setup.registered + ["-w"] * self.rewrite
         return [*self.launcher(setup, peer), self.build / "perf/side-by-side", *flags, *tasks]
 

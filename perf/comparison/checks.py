@@ -178,6 +178,22 @@ def split(bench: Bench, _: Sizes) -> Iterator[Figure]:
         yield Figure(name, ours.seconds / theirs.seconds, _times(ours.seconds, theirs.seconds))
 
 
+def layer_cost(bench: Bench, _: Sizes) -> Iterator[Figure]:
+    """Under tutti-mpi, the peer's calls are served by Tutti too."""
+    setup = replace(ORDINARY, under_layer=True)
+    peer = next((peer for peer in bench.peers if peer.takes_part_in(setup)), None)
+    if peer is None or not bench.has_layer:
+        print("Skipped: the check layer needs an MPI, and a build with it", file=sys.stderr)
+        return
+    tasks = [(name, [Variant("tutti", 32), Variant("peer", 32)]) for name in MAIN_OPERATIONS]
+    for operation, (direct, served) in zip(
+        MAIN_OPERATIONS, bench.time(setup, tasks, peer), strict=True
+    ):
+        name = f"32 B {operation}, ns that tutti-mpi adds"
+        extra = (served.seconds - direct.seconds) * 1e9
+        yield Figure(name, extra, _times(served.seconds, direct.seconds))
+
+
 CHECKS: dict[str, Callable[[Bench, Sizes], Iterator[Figure]]] = {
     "bare": bare_loop,
     "perftest": ucx_perftest,
@@ -188,4 +204,5 @@ CHECKS: dict[str, Callable[[Bench, Sizes], Iterator[Figure]]] = {
     "auto": auto_choice,
     "overlap": overlap,
     "split": split,
+    "layer": layer_cost,
 }

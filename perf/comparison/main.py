@@ -4,21 +4,24 @@ import argparse
 import sys
 
 from . import chart, report
-from .bench import PROGRAMS, Bench
+from .bench import Bench
 from .checks import CHECKS, Figure
 from .commands import CompareError, run
 from .options import parse
-from .peers import OtherTutti, Peer, find_peers
+from .peers import OtherTutti, find_peers
 from .setups import ORDINARY, SETUPS, SIZES
 from .versus import Series, plan_points
 
 
-def _plan(options: argparse.Namespace, peers: list[Peer]) -> list[Series]:
+def _plan(options: argparse.Namespace, bench: Bench) -> list[Series]:
     planned = []
     for setup in (SETUPS[name] for name in options.setups):
         sizes = options.sizes or [size for size in SIZES if size <= setup.largest]
         points = plan_points(setup, options.operations or setup.operations, sizes)
-        rivals = [peer for peer in peers if peer.takes_part_in(setup)]
+        rivals = [peer for peer in bench.peers if peer.takes_part_in(setup)]
+        if setup.under_layer and not bench.has_layer:
+            print(f"Skipped: the set-up {setup.name} needs a build with MPI", file=sys.stderr)
+            continue
         no_floors = options.no_floors or options.tutti
         floored = [] if no_floors else [point for point in points if point.has_floors]
         floors = setup.floors if floored else []
@@ -49,13 +52,13 @@ def _compare(options: argparse.Namespace) -> None:
     if not (options.build / "Makefile").exists():
         raise CompareError(f"{options.build} holds no build; run scripts/demo, or name --build")
     if not options.no_make:
-        run(["make", "-s", "-C", options.build, *PROGRAMS])
+        run(["make", "-s", "-C", options.build])
     options.output.mkdir(parents=True, exist_ok=True)
     prefixes = {"openmpi": options.openmpi, "mpich": options.mpich}
     peers = find_peers(options.peers, prefixes, options.mpicc, options.output)
     peers += [OtherTutti(options.tutti)] if options.tutti else []
     bench = Bench(options.build, options.seconds, options.rewrite, peers)
-    planned = _plan(options, peers)
+    planned = _plan(options, bench)
     sections: list[str] = []
 
     def publish(section: str) -> None:

@@ -87,7 +87,7 @@ def parse() -> argparse.Namespace:
     if options.checks is None:
         options.checks = [] if narrowed or own_peer else list(CHECKS)
     if options.peers is None:
-        for_checks = ["ompi"] if "split" in options.checks else []
+        for_checks = ["ompi"] if {"split", "layer"} & set(options.checks) else []
         options.peers = [] if own_peer else list(CONDA_PEERS) if options.setups else for_checks
     options.build = options.build.absolute()
     options.output = (options.output or options.build / "comparison").absolute()

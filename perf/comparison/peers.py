@@ -25,6 +25,9 @@ CONDA_PEERS = {
     "mpich": ("mpich", {}),
 }
 
+COLLECTIVES = ["Allreduce", "Allgather", "Reduce_scatter_block", "Bcast", "Reduce", "Alltoall"]
+BYPASS_LAYER = [f"-DMPI_{name}=PMPI_{name}" for name in (*COLLECTIVES, "Barrier")]
+
 
 class Installation:
     """One mpicc, the launcher beside it, and the plug-in that it builds."""
@@ -57,14 +60,21 @@ class Installation:
 
     @cached_property
     def plug_in(self) -> Path:
+        return self._build("peer", [])
+
+    @cached_property
+    def bypassing_plug_in(self) -> Path:
+        return self._build("bypass", BYPASS_LAYER)
+
+    def _build(self, kind: str, flags: list[str]) -> Path:
         name = hashlib.sha256(bytes(self.mpicc)).hexdigest()[:12]
-        path = self._work / f"peer-{name}.so"
+        path = self._work / f"{kind}-{name}.so"
         # A conda mpicc names a compiler that its package does not bring.
         conda = (self.prefix / "conda-meta").is_dir()
         includes = [f"-I{SOURCE / part}" for part in ("", "include")]
         source = SOURCE / "perf/side_by_side/mpi_peer.c"
         run(
-            [self.mpicc, "-O2", "-shared", "-fPIC", *includes, source, "-o", path],
+            [self.mpicc, "-O2", "-shared", "-fPIC", *flags, *includes, source, "-o", path],
             dict.fromkeys(["OMPI_CC", "MPICH_CC"], "cc") if conda else None,
         )
         return path
@@ -89,8 +99,9 @@ class Mpi:
     def version(self) -> str:
         return self.installation.version
 
-    @property
-    def flags(self) -> list[object]:
+    def flags(self, setup: Setup) -> list[object]:
+        if setup.through_layer:
+            return ["-p", self.installation.bypassing_plug_in, "-l", self.installation.plug_in]
         return ["-p", self.installation.plug_in]
 
     def takes_part_in(self, setup: Setup) -> bool:
@@ -137,12 +148,11 @@ class OtherTutti:
     def version(self) -> str:
         return str(self.library)
 
-    @property
-    def flags(self) -> list[object]:
+    def flags(self, _: Setup) -> list[object]:
         return ["-t", self.library]
 
-    def takes_part_in(self, _: Setup) -> bool:
-        return True
+    def takes_part_in(self, setup: Setup) -> bool:
+        return not setup.under_layer
 
 
 Peer = Mpi | OtherTutti

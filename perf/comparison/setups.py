@@ -35,6 +35,8 @@ class Setup:
     largest: int = 128 * MIB
     registered: bool = False
     tcp: bool = False
+    under_layer: bool = False  # tutti-mpi starts the ranks
+    through_layer: bool = False  # Tutti gets the MPI_ calls, and the peer the PMPI_ ones
     cores: int = 0  # that the ranks share; 0 pins each rank to its own
     floors: list[str] = field(default_factory=list)
 
@@ -56,7 +58,10 @@ REGISTERED = Setup(
 )
 TCP = Setup("tcp", "2 ranks over TCP", MAIN_OPERATIONS, largest=32 * MIB, tcp=True, floors=["ucp"])
 CROWDED = Setup("crowded", "8 ranks on 2 cores", MAIN_OPERATIONS, ranks=8, largest=4 * MIB, cores=2)
-SETUPS = {setup.name: setup for setup in (APPLICATIONS, ORDINARY, REGISTERED, TCP, CROWDED)}
+LAYER = Setup(
+    "layer", "2 pinned ranks under tutti-mpi", OPERATIONS, under_layer=True, through_layer=True
+)
+SETUPS = {setup.name: setup for setup in (APPLICATIONS, ORDINARY, REGISTERED, TCP, CROWDED, LAYER)}
 
 
 def size_name(size: int) -> str:

@@ -8,7 +8,7 @@
 #include "perf/side_by_side/bench.h"
 
 static const char usage[] = "perf/compare runs this program as: side-by-side -b BYTES -s SECONDS "
-                            "[-p PLUG-IN | -t LIBTUTTI] [-R] [-w] TASK...";
+                            "[-p PLUG-IN [-l PLUG-IN] | -t LIBTUTTI] [-R] [-w] TASK...";
 
 tutti_comm_t *perf_bench_comm_create(const perf_bench_t *bench, const char *setting)
 {
@@ -60,14 +60,17 @@ static char *allocate_from_peer(const perf_library_t *peer, size_t bytes)
     return memset(memory, 1, bytes);
 }
 
-static void start_libraries(perf_bench_t *bench, const char *other_tutti, bool registered)
+/* Under tutti-mpi, `layer` makes MPI's calls in place of Tutti's own, and the peer bypasses it. */
+static void start_libraries(perf_bench_t *bench, const perf_mpi_t *layer, const char *other_tutti,
+                            bool registered)
 {
     perf_library_t *peer = &bench->libraries[PERF_PEER];
 
     if (bench->mpi)
         *peer = bench->mpi->init(&bench->bootstrap);
     bench->comm = bench->timing.comm = perf_bench_comm_create(bench, NULL);
-    bench->libraries[PERF_OWN] = perf_own_library(bench->comm);
+    bench->libraries[PERF_OWN] =
+        layer ? layer->init(&bench->bootstrap) : perf_own_library(bench->comm);
     if (other_tutti)
         *peer = perf_load_tutti(other_tutti, bench->comm);
     bench->library_count = peer->world ? 2 : 1;
@@ -81,17 +84,20 @@ static void start_libraries(perf_bench_t *bench, const char *other_tutti, bool r
 
 static void set_up(perf_bench_t *bench, int argc, char **argv)
 {
+    const perf_mpi_t *layer = NULL;
     const char *other_tutti = NULL;
     bool registered = false;
     int option;
 
-    while ((option = getopt(argc, argv, "b:s:p:t:Rw")) != -1) {
+    while ((option = getopt(argc, argv, "b:s:p:l:t:Rw")) != -1) {
         if (option == 'b')
             bench->bytes = strtoull(optarg, NULL, 10);
         else if (option == 's')
             bench->timing.seconds = strtod(optarg, NULL);
         else if (option == 'p')
             bench->mpi = load_mpi(optarg);
+        else if (option == 'l')
+            layer = load_mpi(optarg);
         else if (option == 't')
             other_tutti = optarg;
         else if (option == 'R')
@@ -102,9 +108,9 @@ static void set_up(perf_bench_t *bench, int argc, char **argv)
             perf_exit(PERF_EXIT_USAGE, "%s", usage);
     }
     if (!(bench->timing.seconds > 0) || bench->bytes / sizeof(float) > INT_MAX ||
-        (bench->mpi && other_tutti))
+        (bench->mpi && other_tutti) || (layer && !bench->mpi))
         perf_exit(PERF_EXIT_USAGE, "%s", usage);
-    start_libraries(bench, other_tutti, registered);
+    start_libraries(bench, layer, other_tutti, registered);
 }
 
 static const perf_operation_t *operation_named(const char *name)

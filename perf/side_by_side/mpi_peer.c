@@ -218,8 +218,12 @@ static int bootstrap_allgather(const void *mine, void *all, size_t bytes, void *
 static perf_library_t init(tutti_comm_params_t *params)
 {
     static tutti_comm_t world = {.mpi = MPI_COMM_WORLD};
+    int initialized;
 
-    MPI_Init(NULL, NULL);
+    /* To measure tutti-mpi, a process loads two builds of this file. */
+    MPI_Initialized(&initialized);
+    if (!initialized)
+        MPI_Init(NULL, NULL);
     describe(&world);
     params->rank = world.rank;
     params->size = world.size;

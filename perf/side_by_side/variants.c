@@ -49,7 +49,9 @@ static bool use_kind(perf_bench_t *bench, const char *kind, perf_call_t *call,
     const perf_library_t *peer = &bench->libraries[PERF_PEER];
 
     if (strcmp(kind, "tutti") == 0) {
-        *target = (perf_target_t){&bench->libraries[PERF_OWN], call->comm};
+        const perf_library_t *own = &bench->libraries[PERF_OWN];
+
+        *target = (perf_target_t){own, call->comm == bench->comm ? own->world : call->comm};
         perf_retarget(call, target);
         return true;
     }
