@@ -580,6 +580,11 @@ tutti_status_t tutti_comm_peer_info(tutti_comm_t *comm, int peer, tutti_peer_inf
 tutti_status_t tutti_comm_setting(const tutti_comm_t *comm, const char *name, char *text,
                                   size_t capacity);
 
+/* From any thread. Sets how long this rank's operations on this communicator, those in flight too,
+ * wait for a live peer. INFINITY turns the limit off, and 0 takes TUTTI_TIMEOUT from the
+ * environment. Parts do not inherit it. */
+tutti_status_t tutti_comm_set_timeout(tutti_comm_t *comm, double seconds);
+
 /* From any thread. Adds a span to the timeline that TUTTI_TRACE writes; does nothing without it.
  * Times are CLOCK_MONOTONIC seconds. `track` names the row. */
 tutti_status_t tutti_trace_span(tutti_comm_t *comm, const char *track, const char *name,

@@ -290,8 +290,7 @@ static tutti_status_t run_wait(tutti_window_t *window, int peer, int index, doub
     described.begin = NULL;
     described.op.offset = (size_t)index;
     return submit(window, &described, peer,
-                  tt_run_time() + (timeout > 0 ? timeout : window->comm->engine.settings->timeout),
-                  request);
+                  tt_run_time() + (timeout > 0 ? timeout : window->comm->engine.timeout), request);
 }
 
 tutti_status_t tutti_window_wait(tutti_window_t *window, int index, double timeout,

@@ -17,6 +17,7 @@ struct tt_engine {
     unsigned fork_mark;
     tt_job_t *job;
     const tt_settings_t *settings; /* the job's */
+    _Atomic double timeout;        /* at first, that of the settings */
     tt_transport_t *transport;
     tt_monitor_t *monitor;
     tt_trace_t *trace; /* NULL unless TUTTI_TRACE is set */

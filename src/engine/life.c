@@ -31,6 +31,7 @@ tutti_status_t tt_engine_init(tt_engine_t *engine, tt_job_t *job, const char *na
 {
     engine->job = job;
     engine->settings = &job->settings;
+    engine->timeout = job->settings.timeout;
     TAILQ_INIT(&engine->collectives);
     TAILQ_INIT(&engine->polled);
     TAILQ_INIT(&engine->parked);

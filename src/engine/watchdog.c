@@ -106,7 +106,7 @@ static void check_for_hope(tt_engine_t *engine, tutti_request_t *request, double
 
 static void check_timeouts(tt_engine_t *engine, tutti_request_t *request, double waited)
 {
-    bool timed_out = request->expires == 0 && waited >= engine->settings->timeout;
+    bool timed_out = request->expires == 0 && waited >= engine->timeout;
 
     if (!timed_out && (waited < engine->settings->warn_after || request->warned))
         return;

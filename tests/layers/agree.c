@@ -65,12 +65,44 @@ static void read_settings(const tutti_comm_params_t *given, void *argument)
     CHECK_ERROR(tutti_comm_setting(comm, "TUTTI_TIMOUT", text, sizeof text), TUTTI_ERR_INVALID,
                 "the nearest is TUTTI_TIMEOUT");
     CHECK_ERROR(tutti_comm_setting(comm, NULL, text, sizeof text), TUTTI_ERR_INVALID, "NULL");
+    CHECK_ERROR(tutti_comm_set_timeout(comm, -1), TUTTI_ERR_INVALID, "0 or more");
+    CHECK_OK(tutti_comm_set_timeout(comm, 0));
+    expect_setting(comm, "TUTTI_TIMEOUT", "300s");
     CHECK_OK(tutti_comm_destroy(comm));
 }
 
 static void settings_have_one_spelling(void)
 {
-    run_ranks((job_t){.size = 1, .env = "TUTTI_WARN_AFTER=2m"}, read_settings);
+    run_ranks((job_t){.size = 1, .env = "TUTTI_WARN_AFTER=2m TUTTI_TIMEOUT=5m"}, read_settings);
 }
 
-TEST_MAIN(TEST(the_odd_rank_is_named), TEST(settings_have_one_spelling))
+static void lose_patience(const tutti_comm_params_t *params, void *timed_out)
+{
+    tutti_comm_t *comm, *part;
+    tutti_request_t *request;
+
+    CHECK_OK(tutti_comm_create(params, &comm));
+    CHECK_OK(tutti_comm_split(comm, 0, 0, &part));
+    CHECK_OK(tutti_barrier(comm, NULL));
+    if (params->rank == 0) {
+        CHECK_OK(tutti_barrier(part, &request));
+        CHECK_OK(tutti_comm_set_timeout(part, 0.05));
+        CHECK_ERROR(tutti_wait(request), TUTTI_ERR_TIMEOUT, "rank 1");
+        expect_setting(comm, "TUTTI_TIMEOUT", "1800s");
+        *(_Atomic int *)timed_out = 1;
+    }
+    await_counter(timed_out, 1);
+    (void)tutti_comm_destroy(part);
+    CHECK_OK(tutti_barrier(comm, NULL));
+    CHECK_OK(tutti_comm_destroy(comm));
+}
+
+static void a_new_timeout_holds_for_its_communicator_alone(void)
+{
+    run_ranks(
+        (job_t){.size = 2, .env = "TUTTI_TIMEOUT=30m", .argument = shared_memory(sizeof(int))},
+        lose_patience);
+}
+
+TEST_MAIN(TEST(a_new_timeout_holds_for_its_communicator_alone), TEST(the_odd_rank_is_named),
+          TEST(settings_have_one_spelling))
