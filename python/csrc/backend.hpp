@@ -14,7 +14,8 @@
 namespace tutti_torch
 {
 
-// The methods for options, splitting and shrinking changed in the releases before this one.
+// Older releases lack the methods for options, timeouts, splitting and shrinking, or differ in
+// them.
 #define TUTTI_TORCH_IS_2_13_OR_NEWER (TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 13)
 
 // PyTorch's lists have one entry for each device of a process.
@@ -43,7 +44,8 @@ public:
     using Type = c10d::OpType;
 
     explicit Backend(const GroupParams &params)
-        : c10d::Backend(params.rank, params.size), params_(params), group_(Group::open(params))
+        : c10d::Backend(params.rank, params.size), params_(params), timeout_(params.timeout),
+          group_(Group::open(params))
     {
         init();
     }
@@ -218,6 +220,24 @@ public:
                           [](Plan &plan) { plan.calls.emplace_back(tutti_barrier); });
     }
 
+    // Once the time is up, Tutti's own timeout is made to fire, since its error names every rank
+    // that is missing.
+    void monitoredBarrier(const c10d::BarrierOptions &options, bool /*wait_all_ranks*/) override
+    {
+        Plan plan(rank_, size_);
+
+        plan.calls.emplace_back(tutti_barrier);
+        const Handle work =
+            launch(std::move(plan), Type::BARRIER, "tutti:barrier", {}, kNoTimeout, false);
+        try {
+            work->wait(options.timeout);
+        } catch (const c10::DistBackendError &) {
+            group_->set_timeout(std::chrono::milliseconds(1));
+            work->wait();
+            group_->set_timeout(timeout_);
+        }
+    }
+
     Handle send(Tensors &tensors, int peer, int tag) override
     {
         return message(Type::SEND, "tutti:send", tensors,
@@ -272,11 +292,17 @@ public:
     // A copy, since ProcessGroup::splitGroup writes the part's name and timeout into it.
     c10::intrusive_ptr<Options> getBackendOptions() override
     {
-        auto options = c10::make_intrusive<Options>(getBackendName(), params_.timeout);
+        auto options = c10::make_intrusive<Options>(getBackendName(), timeout_.load());
 
         options->group_name = params_.name;
         options->global_ranks_in_group = params_.global_ranks;
         return options;
+    }
+
+    void setTimeout(std::chrono::milliseconds timeout) override
+    {
+        group_->set_timeout(timeout);
+        timeout_ = timeout;
     }
 
     bool supportsSplitting() const override
@@ -310,7 +336,7 @@ public:
         if (flags & shrink_abort)
             group_->abort();
         return make_part(c10::make_intrusive<c10d::PrefixStore>(prefix, params_.store), ranks,
-                         params_.name + " " + prefix, options ? options->timeout : params_.timeout);
+                         params_.name + " " + prefix, options ? options->timeout : timeout_.load());
     }
 #endif
 
@@ -398,6 +424,7 @@ private:
     }
 
     const GroupParams params_;
+    std::atomic<Work::Timeout> timeout_;
     const std::shared_ptr<Group> group_;
 };
 

@@ -22,10 +22,21 @@ using Comm = std::unique_ptr<tutti_comm_t, DestroyComm>;
 class Group : public std::enable_shared_from_this<Group>
 {
 public:
-    // The group lives until close(), and after it for as long as a Work refers to it.
+    // A group is a subset of an earlier one if all its ranks offer the same, and otherwise a new
+    // job. It lives until close(), and after that for as long as a Work refers to it.
     static std::shared_ptr<Group> open(const GroupParams &params)
     {
-        auto group = std::make_shared<Group>(params.label(), Comm(create_communicator(params)));
+        const std::shared_ptr<Group> parent = largest_working_group();
+        const Offer mine = {random_number(), parent ? parent->id_ : 0, parent ? parent->rank_ : 0};
+        std::vector<Offer> offers(params.size);
+
+        Rendezvous(params).allgather(&mine, offers.data(), sizeof mine);
+        const bool is_subset = parent && std::ranges::all_of(offers, [&](const Offer &offer) {
+                                   return offer.parent == mine.parent;
+                               });
+        auto group = std::make_shared<Group>(params, offers[0].id,
+                                             is_subset ? parent->subset(params, offers)
+                                                       : Comm(create_communicator(params)));
         const std::lock_guard lock(registry().mutex);
 
         group->join_completer();
@@ -33,7 +44,9 @@ public:
         return group;
     }
 
-    Group(std::string label, Comm comm) : label_(std::move(label)), comm_(std::move(comm))
+    Group(const GroupParams &params, uint64_t id, Comm comm)
+        : label_(params.label()), id_(id), rank_(params.rank), size_(params.size),
+          comm_(std::move(comm))
     {
     }
 
@@ -59,6 +72,16 @@ public:
         Failure ignored;
 
         use(ignored, tutti_comm_abort);
+    }
+
+    void set_timeout(std::chrono::milliseconds timeout)
+    {
+        Failure failure;
+
+        use(failure,
+            [&](auto comm) { return tutti_comm_set_timeout(comm, timeout_seconds(timeout)); });
+        if (failure)
+            failure.raise(label_);
     }
 
     void operation_started()
@@ -118,14 +141,9 @@ public:
         return failure;
     }
 
-    // A mismatch means that data may be wrong. A peer that has gone no longer matters.
     void close_or_warn()
     {
-        const Failure failure = close();
-
-        if (failure.status == TUTTI_ERR_MISMATCH) {
-            TORCH_WARN(label_, ": ", failure.text);
-        }
+        warn_of_mismatch(close());
     }
 
     // Before the interpreter ends, while callbacks can still take the GIL.
@@ -136,6 +154,13 @@ public:
     }
 
 private:
+    // What each rank of a new group tells the others.
+    struct Offer {
+        uint64_t id;     // for the new group; rank 0's counts
+        uint64_t parent; // the id of a group that it is in, or 0
+        int64_t rank_in_parent;
+    };
+
     struct Registry {
         std::mutex mutex;
         std::set<std::shared_ptr<Group>> groups;
@@ -159,6 +184,57 @@ private:
         std::ranges::copy_if(registry().groups, std::back_inserter(groups),
                              [&](const auto &group) { return group->owner_ == process; });
         return groups;
+    }
+
+    // Usually the default group.
+    static std::shared_ptr<Group> largest_working_group()
+    {
+        auto groups = open_groups();
+
+        std::ranges::sort(groups, {}, [](const auto &group) {
+            return std::pair(-group->size_, group->opened_at_);
+        });
+        const auto found = std::ranges::find_if(groups, &Group::works);
+        return found == groups.end() ? nullptr : *found;
+    }
+
+    // Asking counts as reporting the failure, so close() would no longer tell of a mismatch.
+    bool works()
+    {
+        Failure failure;
+
+        use(failure, tutti_comm_status);
+        warn_of_mismatch(failure);
+        return !failure && !closing_;
+    }
+
+    // A mismatch means that data may be wrong. A peer that has gone no longer matters.
+    void warn_of_mismatch(const Failure &failure) const
+    {
+        if (failure.status == TUTTI_ERR_MISMATCH) {
+            TORCH_WARN(label_, ": ", failure.text);
+        }
+    }
+
+    Comm subset(const GroupParams &params, const std::vector<Offer> &offers)
+    {
+        std::vector<int> ranks(offers.size());
+        tutti_comm_t *made = nullptr;
+        Failure failure;
+
+        std::ranges::transform(offers, ranks.begin(), [](const Offer &offer) {
+            return static_cast<int>(offer.rank_in_parent);
+        });
+        use(failure,
+            [&](auto comm) { return tutti_comm_subset(comm, ranks.data(), params.size, &made); });
+        Comm part(made);
+        if (!failure)
+            failure.note(tutti_comm_set_name(made, communicator_name(params).c_str()));
+        if (!failure)
+            failure.note(tutti_comm_set_timeout(made, timeout_seconds(params.timeout)));
+        if (failure)
+            failure.raise(params.label());
+        return part;
     }
 
     // Called with the registry locked.
@@ -211,6 +287,10 @@ private:
     static constexpr std::chrono::seconds grace{5};
 
     const std::string label_;
+    const uint64_t id_;
+    const int rank_;
+    const int size_;
+    const Clock::time_point opened_at_ = Clock::now();
     const pid_t owner_ = getpid();
     std::shared_mutex comm_mutex_;
     Comm comm_;

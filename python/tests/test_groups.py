@@ -1,5 +1,6 @@
 """Making groups: again after a failed attempt, and out of other groups."""
 
+import os
 import signal
 import time
 from collections.abc import Callable
@@ -105,3 +106,61 @@ def receive_after_the_timeout() -> None:
 
 def test_the_timeout_of_a_receive_counts_from_its_wait(launch: Launch) -> None:
     launch(2).run(receive_after_the_timeout)
+
+
+def count_in_proc(kind: str) -> int:
+    return len(os.listdir(f"/proc/self/{kind}"))
+
+
+def make_many_groups() -> None:
+    def make(index: int) -> dist.ProcessGroup:
+        timeout = timedelta(minutes=1 + index) if index % 2 else None
+        group: dist.ProcessGroup = dist.new_group([index % 3, (index + 1) % 3], timeout=timeout)
+        if dist.get_rank(group) >= 0:
+            assert sum_of_ranks(group) == index % 3 + (index + 1) % 3
+            dist.all_reduce(torch.ones(1), group=group, async_op=True).get_future().wait()
+        return group
+
+    groups = [make(index) for index in range(3)]
+    threads, descriptors = count_in_proc("task"), count_in_proc("fd")
+    groups += [make(index) for index in range(30)]
+    assert count_in_proc("task") < threads + 10
+    assert count_in_proc("fd") < descriptors + 10
+
+
+def test_groups_share_threads_and_descriptors(launch: Launch) -> None:
+    launch(3).run(make_many_groups)
+
+
+def outlive_other_groups() -> None:
+    world, first, second = dist.group.WORLD, dist.new_group(), dist.new_group()
+    assert world is not None
+    for doomed in (first, world):
+        dist.barrier(second)
+        doomed.abort()
+        assert sum_of_ranks(second) == 1
+    assert sum_of_ranks(dist.new_group()) == 1
+
+
+def test_a_group_outlives_its_sibling_and_its_parent(launch: Launch) -> None:
+    launch(2).run(outlive_other_groups)
+
+
+def wait_alone(monitored: bool) -> None:
+    group, brief = dist.new_group(), timedelta(milliseconds=200)
+    group.monitored_barrier(timedelta(minutes=1))
+    if dist.get_rank() == 0 and monitored:
+        with pytest.raises(dist.DistBackendError, match=r"timed out .*waiting for rank.* 1\b.*\b2"):
+            group.monitored_barrier(brief)
+    elif dist.get_rank() == 0:
+        group.set_timeout(brief)
+        assert group._get_backend(torch.device("cpu")).options._timeout == brief
+        with pytest.raises(dist.DistBackendError, match=r"timed out .*waiting for rank.* 1\b.*\b2"):
+            dist.barrier(group)
+    assert sum_of_ranks() == 3
+    dist.destroy_process_group(group)
+
+
+@pytest.mark.parametrize("monitored", [False, True])
+def test_a_short_timeout_names_the_missing_ranks(job: Job, monitored: bool) -> None:
+    job.run(wait_alone, monitored)
