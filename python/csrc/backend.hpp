@@ -250,10 +250,10 @@ public:
                        [&](Plan &plan) { operations::recv(plan, only(tensors), peer, tag); });
     }
 
-    Handle recvAnysource(Tensors & /*tensors*/, int /*tag*/) override
+    Handle recvAnysource(Tensors &tensors, int tag) override
     {
-        Failure{TUTTI_ERR_INVALID, "there is no receive from any source; pass src"}.raise(
-            group_->label());
+        return message(Type::RECVANYSOURCE, "tutti:recv", tensors,
+                       [&](Plan &plan) { operations::recv_from_any(plan, only(tensors), tag); });
     }
 
     // Tutti numbers the calls itself, alike on every rank.

@@ -283,6 +283,20 @@ inline void send(Plan &plan, const at::Tensor &tensor, int peer, int tag)
     });
 }
 
+// A shorter message leaves the rest of the tensor as it was.
+inline void recv_from_any(Plan &plan, const at::Tensor &tensor, int tag)
+{
+    TORCH_CHECK_VALUE(tag >= 0, "the tag is ", tag, "; allowed: 0 or more");
+    const at::Tensor data = plan.input_and_output(tensor);
+    const auto envelope = plan.envelope = std::make_shared<tutti_envelope_t>();
+
+    envelope->struct_size = sizeof *envelope;
+    plan.calls.emplace_back([=](auto comm, auto request) {
+        return tutti_recv_up_to(comm, data.data_ptr(), count_of(data), type_of(data),
+                                TUTTI_ANY_PEER, tag, envelope.get(), request);
+    });
+}
+
 inline void recv(Plan &plan, const at::Tensor &tensor, int peer, int tag)
 {
     const at::Tensor data = plan.output(tensor);

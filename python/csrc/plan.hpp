@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <utility>
 #include <vector>
 
@@ -71,6 +72,7 @@ public:
     const int size;
     std::vector<Call> calls; // each holds its tensors
     Tensors results;
+    std::shared_ptr<tutti_envelope_t> envelope; // of a receive from any source
 
     // A plain tensor with these values.
     static at::Tensor input(const at::Tensor &tensor)

@@ -43,7 +43,7 @@ public:
         pending_ = requests.size() + 1;
         // A callback starts the timeout, which for a receive counts from when it is first asked
         // for.
-        if (opType_ == c10d::OpType::RECV)
+        if (is_receive())
             group_->defer(this, [this, requests] { ask_for_callbacks(requests); });
         else
             ask_for_callbacks(requests);
@@ -85,6 +85,13 @@ public:
         return plan_.results;
     }
 
+    int sourceRank() const override
+    {
+        TORCH_CHECK(plan_.envelope && pending_ == 0 && !failure_,
+                    "only a receive from any source that has succeeded has a source rank");
+        return plan_.envelope->peer;
+    }
+
     void abort() override
     {
         group_->abort();
@@ -96,6 +103,11 @@ private:
     static std::optional<Tensors> for_profiler(at::TensorList inputs)
     {
         return at::hasCallbacks() ? std::optional(inputs.vec()) : std::nullopt;
+    }
+
+    bool is_receive() const
+    {
+        return opType_ == c10d::OpType::RECV || opType_ == c10d::OpType::RECVANYSOURCE;
     }
 
     void ask_for_callbacks(const Requests &requests)
@@ -113,7 +125,7 @@ private:
     // A receive whose message has come is complete from the first time that anyone asks.
     void resume()
     {
-        if (opType_ != c10d::OpType::RECV || pending_ == 0)
+        if (!is_receive() || pending_ == 0)
             return;
         const WithoutGil without_gil;
 

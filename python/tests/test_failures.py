@@ -65,7 +65,7 @@ def check_refusals() -> None:
         "2 tensors, but the group has 3": lambda: dist.all_gather([ones, ones], ones),
         r"splits \[7, -1, 0\]": lambda: dist.all_to_all_single(ones.clone(), ones, [7, -1, 0]),
         "the root is 3": lambda: dist.broadcast(ones, group_src=3),
-        "any source": lambda: dist.recv(ones),
+        "the tag is -1": lambda: dist.recv(ones, tag=-1),
         "tag": lambda: dist.send(ones, (dist.get_rank() + 1) % 3, tag=-1),
     }
     for message, call in refusals.items():

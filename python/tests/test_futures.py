@@ -112,6 +112,15 @@ def check_a_receive_can_be_polled() -> None:
     assert tensor.eq(1).all()
 
 
+def check_a_receive_from_any_source() -> None:
+    if dist.get_rank() != 1:
+        dist.send(torch.full((4,), float(dist.get_rank())), 1, tag=5)
+        return
+    tensors = [torch.ones(4), strided(torch.ones(4))]
+    received = {dist.recv(tensor, tag=5): tensor.tolist() for tensor in tensors}
+    assert received == {0: [0] * 4, 2: [2] * 4}
+
+
 def check_a_callback_holds_up_no_other_group() -> None:
     groups = [dist.new_group() for _ in range(3)]
     everyone = threading.Barrier(len(groups))
@@ -139,6 +148,7 @@ def check_a_callback_holds_up_no_other_group() -> None:
         check_threads_share_a_group,
         check_the_profiler_sees_operations,
         check_a_receive_can_be_polled,
+        check_a_receive_from_any_source,
         check_a_callback_holds_up_no_other_group,
     ],
 )
