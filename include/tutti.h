@@ -160,6 +160,11 @@ tutti_status_t tutti_id_create(tutti_id_t *id);
  * inside tutti_comm_create, on the calling thread, possibly more than once. */
 typedef int (*tutti_allgather_fn)(const void *mine, void *all, size_t bytes, void *context);
 
+/* A rank that dies before it has contacted any other looks like one that is late. A caller that can
+ * tell them apart says so here: any status but TUTTI_OK ends the creation. Called inside
+ * tutti_comm_create, on the calling thread, ten times a second while ranks are missing. */
+typedef tutti_status_t (*tutti_watch_fn)(void *context);
+
 /* Set at most one of address, id and allgather, together with rank and size. With none of them,
  * ranks meet through their launcher, and rank and size stay 0. */
 typedef struct tutti_comm_params {
@@ -173,6 +178,8 @@ typedef struct tutti_comm_params {
     const char *name;            /* shown in messages; ranks must agree; at most 255 bytes */
     double timeout;              /* seconds to wait for a live peer; 0 takes TUTTI_TIMEOUT */
     const char *const *settings; /* such as {"TUTTI_ALGO=ring", NULL}; wins over the environment */
+    tutti_watch_fn watch;        /* may be NULL */
+    void *watch_context;
 } tutti_comm_params_t;
 
 /* Collective. With params == NULL, rank, size and meeting point come from the launcher; with no

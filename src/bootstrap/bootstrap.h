@@ -17,7 +17,11 @@ typedef struct {
     double deadline;
     double resolve_at; /* when root.host is next looked up */
     bool warned_of_name;
+    double watched_at; /* when root.watch was last called, or 0 */
 } tt_bootstrap_t;
+
+/* Calls root.watch, if there is one and it is time to. If that fails, the deadline is now. */
+tutti_status_t tt_bootstrap_watch_if_due(tt_bootstrap_t *bootstrap);
 
 /* Looks up root.host, if there is one and it is time to. A name may appear late or change, as that
  * of a Kubernetes pod does, so an unknown one is an error only at the deadline. */

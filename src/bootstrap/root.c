@@ -180,7 +180,10 @@ tutti_status_t tt_find_root(const tutti_comm_params_t *params, const tt_settings
 {
     int ways = (params->address != NULL) + (params->id != NULL) + (params->allgather != NULL);
 
-    *root = (tt_root_t){.rank = params->rank, .size = params->size};
+    *root = (tt_root_t){.rank = params->rank,
+                        .size = params->size,
+                        .watch = params->watch,
+                        .watch_context = params->watch_context};
     if (ways > 1)
         return tt_fail(TUTTI_ERR_INVALID, "params may have only one of address, id and allgather");
     if (ways == 0)

@@ -16,6 +16,8 @@ typedef enum { TT_TCP_NEVER, TT_TCP_AT_ONCE, TT_TCP_DELAYED, TT_TCP_ON_REQUEST }
 typedef struct {
     int rank;
     int size;
+    tutti_watch_fn watch; /* these two are the caller's */
+    void *watch_context;
     tt_auth_t auth;
     uint64_t local_name; /* of rank 0's Unix socket, or 0 */
     uint64_t netns;      /* the namespace that reaches that socket; 0 for any */

@@ -235,6 +235,7 @@ static void check_deadlines(server_t *server)
     tt_text_t text = {0};
 
     check_own(server, tt_root_listen_on_tcp_if_due(&join->bootstrap, &server->listener));
+    check_own(server, tt_bootstrap_watch_if_due(&join->bootstrap));
     if (server->fault.from)
         return;
     tt_control_lock(join->control);

@@ -22,6 +22,7 @@ typedef struct {
     const char **overrides; /* the handle's settings and the group's */
     tt_settings_t settings;
     tt_group_t *group;
+    tutti_id_t id;
 } formation_t;
 
 static double grace(const formation_t *formation)
@@ -127,9 +128,10 @@ static tutti_status_t publish(const formation_t *formation, int item, const void
     return taken ? refuse_duplicate(formation) : TUTTI_OK;
 }
 
-static tutti_status_t share_unique_id(const formation_t *formation, tutti_id_t *id)
+static tutti_status_t share_unique_id(formation_t *formation)
 {
     static const tutti_id_t none;
+    tutti_id_t *id = &formation->id;
     tt_waiting_t waiting = begin_waiting(formation, formation->settings.timeout);
 
     if (formation->group->item == 0) {
@@ -145,40 +147,62 @@ static tutti_status_t share_unique_id(const formation_t *formation, tutti_id_t *
                    formation->group->name, formation->settings.timeout);
 }
 
-/* Waits until rank 0 has withdrawn the id. Otherwise a member that quickly destroys the group and
- * forms the next would read the old id. */
-static void await_withdrawal(const formation_t *formation, const tutti_id_t *id)
+static tutti_status_t check_withdrawal(const formation_t *formation, bool *withdrawn)
+{
+    tutti_id_t published;
+
+    TT_TRY(peek(formation, TT_ITEM_UNIQUE_ID, &published, sizeof published));
+    *withdrawn = memcmp(&published, &formation->id, sizeof published) != 0;
+    return TUTTI_OK;
+}
+
+/* The id goes with rank 0's process. A registry that fails now is no reason to give up. */
+static tutti_status_t watch_rank_0(void *context)
+{
+    const formation_t *formation = context;
+    bool withdrawn = false;
+
+    if (check_withdrawal(formation, &withdrawn) != TUTTI_OK || !withdrawn)
+        return TUTTI_OK;
+    return tt_fail(TUTTI_ERR_PEER_FAILED,
+                   "rank 0 of group \"%s\" died or gave up while the group formed",
+                   formation->group->name);
+}
+
+/* Without this wait, a member that quickly destroys the group and forms the next would read the old
+ * id. */
+static void await_withdrawal(const formation_t *formation)
 {
     tt_waiting_t waiting = begin_waiting(formation, formation->settings.timeout);
-    tutti_id_t shown;
+    bool withdrawn = false;
 
-    while (peek(formation, TT_ITEM_UNIQUE_ID, &shown, sizeof shown) == TUTTI_OK &&
-           memcmp(&shown, id, sizeof shown) == 0 &&
+    while (check_withdrawal(formation, &withdrawn) == TUTTI_OK && !withdrawn &&
            tutti_comm_status(formation->group->comm) == TUTTI_OK &&
            retry(&waiting, "rank 0 to finish forming the group"))
         continue;
 }
 
-static tutti_status_t become_member(const formation_t *formation, char way)
+static tutti_status_t become_member(formation_t *formation, char way)
 {
     tt_group_t *group = formation->group;
-    tutti_id_t id;
     tutti_comm_params_t params = {.struct_size = sizeof params,
                                   .rank = group->item,
                                   .size = group->size,
-                                  .id = &id,
+                                  .id = &formation->id,
                                   .name = group->name,
                                   .timeout = formation->settings.timeout,
-                                  .settings = formation->overrides};
+                                  .settings = formation->overrides,
+                                  .watch = group->item == 0 ? NULL : watch_rank_0,
+                                  .watch_context = formation};
 
     TT_TRY(hold_item(formation, way));
-    TT_TRY(share_unique_id(formation, &id));
+    TT_TRY(share_unique_id(formation));
 
     tutti_status_t status = tutti_comm_create(&params, &group->comm);
     if (group->item == 0)
         drop(formation, TT_ITEM_UNIQUE_ID);
     else if (status == TUTTI_OK)
-        await_withdrawal(formation, &id);
+        await_withdrawal(formation);
     return status;
 }
 

@@ -103,6 +103,12 @@ static int exchange(const void *mine, void *all, size_t bytes, void *context)
     return failed;
 }
 
+/* Only the parent knows of a rank that dies before its images have contacted image 0. */
+static tutti_status_t watch_parent(void *parent)
+{
+    return parent ? tutti_comm_status(parent) : TUTTI_OK;
+}
+
 static bool await_release(block_t *block)
 {
     pthread_mutex_lock(&block->lock);
@@ -141,7 +147,9 @@ static void *run_image(void *argument)
                                   .allgather_context = image,
                                   .name = block->params.name,
                                   .timeout = block->params.timeout,
-                                  .settings = block->params.settings};
+                                  .settings = block->params.settings,
+                                  .watch = watch_parent,
+                                  .watch_context = block->params.comm};
     tutti_comm_t *comm;
 
     if (!await_release(block))

@@ -1,6 +1,7 @@
 layer_tests = \
 	tests/layers/actions \
 	tests/layers/agree \
+	tests/layers/deaths \
 	tests/layers/group_examples \
 	tests/layers/group_rules \
 	tests/layers/hierarchy \
@@ -21,5 +22,6 @@ check_PROGRAMS += $(layer_tests)
 TESTS += $(layer_tests)
 threaded_tests += tests/layers/actions tests/layers/group_rules tests/layers/latch \
 	tests/layers/spmd tests/layers/waits
+tests_layers_deaths_LDFLAGS = -Wl,--wrap=tutti_comm_create
 tests_layers_no_memory_LDFLAGS = $(scarcity_ldflags)
 EXTRA_DIST += tests/layers/registries.h tests/layers/setups.h
