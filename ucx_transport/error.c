@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "ucx_transport/state.h"
+#include "util/c_locale.h"
 
 tt_who_t tt_who_is(const tt_transport_t *transport, int rank)
 {
@@ -25,7 +26,7 @@ tt_progress_t tt_failed(tt_transport_t *transport, tutti_status_t status, int pe
     transport->error.status = status;
     transport->error.peer = peer;
     va_start(values, format);
-    vsnprintf(transport->error.text, sizeof transport->error.text, format, values);
+    tt_vformat(transport->error.text, sizeof transport->error.text, format, values);
     va_end(values);
     return TT_FAILED;
 }

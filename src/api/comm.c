@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "api/check.h"
+#include "util/process.h"
 
 #define FIRST_PARAMS_SIZE TT_SIZE_THROUGH(tutti_comm_params_t, settings)
 
@@ -87,6 +88,7 @@ tutti_status_t tutti_comm_create(const tutti_comm_params_t *params, tutti_comm_t
 
     TT_TRY(tt_check_given("comm", comm));
     *comm = NULL;
+    tt_reserve_standard_streams();
     if (params)
         TT_TRY(
             tt_read_struct("tutti_comm_params_t", params, FIRST_PARAMS_SIZE, &full, sizeof full));

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "control/monitor_state.h"
+#include "util/c_locale.h"
 
 tt_fault_t tt_make_fault(tutti_status_t status, uint64_t from, const char *format, ...)
 {
@@ -13,7 +14,7 @@ tt_fault_t tt_make_fault(tutti_status_t status, uint64_t from, const char *forma
     va_list values;
 
     va_start(values, format);
-    vsnprintf(fault.why.text, sizeof fault.why.text, format, values);
+    tt_vformat(fault.why.text, sizeof fault.why.text, format, values);
     va_end(values);
     return fault;
 }

@@ -7,6 +7,7 @@
 
 #include "util/parse.h"
 #include "util/system.h"
+#include "util/c_locale.h"
 
 #define FIRST_PAUSE_SECONDS 0.0005
 #define LONGEST_PAUSE_SECONDS 0.1
@@ -50,7 +51,7 @@ bool tt_waiting_goes_on(tt_waiting_t *waiting, const char *format, ...)
     if (waited >= waiting->warn_after) {
         waiting->warn_after = INFINITY;
         va_start(values, format);
-        vsnprintf(awaited, sizeof awaited, format, values);
+        tt_vformat(awaited, sizeof awaited, format, values);
         va_end(values);
         tt_log(&waiting->log, TT_LOG_WARN, "has waited %.3g s for %s", waited, awaited);
     }

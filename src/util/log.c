@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "util/text.h"
+#include "util/c_locale.h"
 
 void tt_log(const tt_log_t *log, tt_log_level_t level, const char *format, ...)
 {
@@ -17,7 +18,7 @@ void tt_log(const tt_log_t *log, tt_log_level_t level, const char *format, ...)
     if (level > log->level)
         return;
     va_start(values, format);
-    vsnprintf(text, sizeof text, format, values);
+    tt_vformat(text, sizeof text, format, values);
     va_end(values);
     if (log->rank >= 0)
         snprintf(rank, sizeof rank, "[%d]", log->rank);

@@ -4,13 +4,15 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "util/c_locale.h"
+
 void tt_append(tt_text_t *text, const char *format, ...)
 {
     size_t length = strlen(text->text);
     va_list values;
 
     va_start(values, format);
-    vsnprintf(text->text + length, sizeof text->text - length, format, values);
+    tt_vformat(text->text + length, sizeof text->text - length, format, values);
     va_end(values);
 }
 

@@ -3,7 +3,7 @@ tests_faults_libscene_la_SOURCES = tests/faults/scene.c tests/faults/scene.h
 faults_ldadd = tests/faults/libscene.la libcases.la $(LDADD)
 
 fault_tests = tests/faults/promises tests/faults/aftermath tests/faults/embedding \
-	tests/faults/process_state \
+	tests/faults/process_state tests/faults/limits \
 	tests/faults/resources tests/faults/moments tests/faults/seeded
 check_PROGRAMS += $(fault_tests)
 TESTS += $(fault_tests)
@@ -14,6 +14,7 @@ tests_faults_embedding_LDADD = $(faults_ldadd)
 tests_faults_process_state_SOURCES = tests/faults/process_state.c tests/tools/shell.c \
 	tests/tools/shell.h
 tests_faults_process_state_LDADD = $(faults_ldadd)
+tests_faults_limits_LDADD = $(faults_ldadd)
 tests_faults_resources_LDADD = $(faults_ldadd)
 tests_faults_resources_LDFLAGS = \
 	-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=mmap

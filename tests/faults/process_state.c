@@ -116,5 +116,37 @@ static void a_thread_keeps_the_rounding_but_not_the_traps(void)
     CU_ASSERT(mode[0] == FE_UPWARD && mode[1] == 0);
 }
 
+static bool streams_act_closed(void)
+{
+    char byte;
+
+    return read(STDIN_FILENO, &byte, 1) < 0 && errno == EBADF && write(STDOUT_FILENO, "x", 1) < 0 &&
+           errno == EBADF && write(STDERR_FILENO, "x", 1) < 0 && errno == EBADF;
+}
+
+static void close_streams(const tutti_comm_params_t *params, scene_t *scene)
+{
+    int report = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+
+    (void)scene;
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        close(stream);
+
+    tutti_comm_t *comm = join(params);
+    work(comm);
+
+    bool are_closed = streams_act_closed();
+    CHECK(dup2(report, STDERR_FILENO) >= 0 && are_closed);
+    work(comm);
+    CHECK_OK(tutti_comm_destroy(comm));
+}
+
+static void closed_streams_stay_closed(void)
+{
+    play(ROUTE_TAG, (job_t){.size = 1}, close_streams);
+    play(ROUTE_MAPPED, (job_t){.size = 3}, close_streams);
+    play(ROUTE_TAG_TCP, (job_t){.size = 3}, close_streams);
+}
+
 TEST_MAIN(TEST(any_locale_will_do), TEST(floating_point_traps_stay_on_and_never_fire),
-          TEST(a_thread_keeps_the_rounding_but_not_the_traps))
+          TEST(a_thread_keeps_the_rounding_but_not_the_traps), TEST(closed_streams_stay_closed))

@@ -6,11 +6,14 @@
 
 #include "ucx_transport/ucp/peer.h"
 #include "util/system.h"
+#include "ucx_transport/ucp/hooks.h"
+#include "util/process.h"
 
 /* A link is dead when the peer has answered this many pings by the control network, and meanwhile
  * none by UCX. A stopped peer answers neither, and is the control plane's business. */
 #define STRIKES 9
 #define PROBES_IN_A_SILENCE 16
+#define SPARE_DESCRIPTORS 4
 #define SHORTEST_PERIOD 0.05
 
 static void send_header(tt_worker_t *worker, tt_ucp_process_t *process, tt_am_kind_t kind,
@@ -149,6 +152,10 @@ tt_progress_t tt_ucp_check(tt_peer_t *peer)
     if (error != UCS_OK)
         return params->is_gone(params->context, peer->job_rank) ? TT_IDLE
                                                                 : tt_ucp_failed(peer, error);
+    /* If UCX cannot accept a connection, it stops listening, and tells only its log. */
+    if (tt_worker_of(peer)->descriptor_shortages != tt_ucx_descriptor_shortages() &&
+        tt_probe_descriptors(SPARE_DESCRIPTORS) != TUTTI_OK)
+        return tt_failed_here(peer->transport, TUTTI_ERR_SYSTEM);
     if (is_dead)
         return report_dead_link(peer, seconds);
     if (!is_due)

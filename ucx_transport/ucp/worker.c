@@ -5,6 +5,7 @@
 
 #include "ucx_transport/ucp/hooks.h"
 #include "util/system.h"
+#include "ucx_transport/devices/interfaces.h"
 
 #define CLOSE_SECONDS 0.1
 #define MOST_SETTLING_TURNS 256
@@ -64,12 +65,25 @@ static tutti_status_t open_worker(tt_worker_t *worker)
     return status == UCS_OK ? TUTTI_OK : explain("give a descriptor to sleep on", status);
 }
 
+static tutti_status_t check_limits(const tt_worker_t *worker)
+{
+    char interfaces[512] = "";
+
+    tt_interfaces_append(interfaces, sizeof interfaces);
+
+    int count = *interfaces != '\0';
+    for (const char *comma = interfaces; (comma = strchr(comma, ',')); comma++)
+        count++;
+    return tt_ucx_check_limits(count, worker->pinning.needed ? (int)worker->rdma.active_ports : 0);
+}
+
 static tutti_status_t start(tt_worker_t *worker)
 {
     const tt_job_transport_params_t *params = &worker->job->params;
     unsigned failures = tt_pinning_failures();
 
     TT_TRY(tt_pinning_plan(tt_ucx_uses_rdma(&worker->rdma, params->hosts), &worker->pinning));
+    TT_TRY(check_limits(worker));
     tt_ucx_mute(params->log);
 
     tutti_status_t status = open_context(worker);
