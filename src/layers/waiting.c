@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "util/c_locale.h"
 #include "util/parse.h"
 #include "util/system.h"
-#include "util/c_locale.h"
 
 #define FIRST_PAUSE_SECONDS 0.0005
 #define LONGEST_PAUSE_SECONDS 0.1

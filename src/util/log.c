@@ -3,8 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "util/text.h"
 #include "util/c_locale.h"
+#include "util/text.h"
 
 void tt_log(const tt_log_t *log, tt_log_level_t level, const char *format, ...)
 {

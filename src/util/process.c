@@ -13,6 +13,7 @@
 
 #include "util/system.h"
 
+#define DESCRIPTOR_BATCH 64
 #define THREAD_EXIT_SECONDS 1.0
 
 pid_t tt_parent_of(pid_t pid)
@@ -49,21 +50,28 @@ void tt_reserve_standard_streams(void)
     }
 }
 
+/* It opens none, which could make another thread run short. poll marks the numbers that are free,
+ * and the highest are the likeliest to be. */
 tutti_status_t tt_probe_descriptors(int count)
 {
-    int fds[TT_MAX_PROBED_DESCRIPTORS];
-    int opened = 0;
+    struct pollfd batch[DESCRIPTOR_BATCH];
+    long next = sysconf(_SC_OPEN_MAX);
+    int found = 0;
 
-    TT_ASSERT(count <= TT_MAX_PROBED_DESCRIPTORS);
-    while (opened < count && (fds[opened] = open("/", O_PATH | O_CLOEXEC)) >= 0)
-        opened++;
+    while (found < count && next > 0) {
+        nfds_t length = 0;
 
-    tutti_status_t status = opened < count && (errno == EMFILE || errno == ENFILE)
-                                ? tt_fail_errno("cannot open %d more descriptors", count)
-                                : TUTTI_OK;
-    while (opened > 0)
-        close(fds[--opened]);
-    return status;
+        while (length < TT_COUNT(batch) && next > 0)
+            batch[length++] = (struct pollfd){.fd = (int)--next};
+        if (poll(batch, length, 0) < 0)
+            return TUTTI_OK; /* nothing is known */
+        for (nfds_t i = 0; i < length; i++)
+            found += (batch[i].revents & POLLNVAL) != 0;
+    }
+    if (found >= count)
+        return TUTTI_OK;
+    errno = EMFILE;
+    return tt_fail_errno("cannot open %d more descriptors", count);
 }
 
 /* No page is touched, so this sees ulimit -v and -d and strict overcommit, but not a cgroup. */

@@ -6,7 +6,6 @@
 
 #include "util/error.h"
 
-#define TT_MAX_PROBED_DESCRIPTORS 256
 #define TT_MAX_PROBED_THREADS 4
 
 /* 0 if it has no parent, or /proc does not show it. */

@@ -88,6 +88,8 @@ ucs_status_t tt_process_connect(tt_worker_t *worker, tt_ucp_process_t *process, 
 {
     if (process->endpoints[which] && process->endpoints[which]->error == UCS_OK)
         return UCS_OK;
+    if (!tt_ucx_has_room_to_connect(worker->job->params.size - 1))
+        return UCS_ERR_EXCEEDS_LIMIT;
 
     tt_endpoint_t *endpoint = calloc(1, sizeof *endpoint);
     /* In UCX's other mode, a peer's death may abort this process. */

@@ -19,6 +19,8 @@
 #define RDMA_PORT_DESCRIPTORS 16
 #define WORKER_BYTES (12 * TT_MIB)
 
+#define MOST_SPARE_DESCRIPTORS 32
+
 static _Thread_local const tt_log_t *muted_to;
 static _Thread_local char muted_error[256];
 static _Thread_local locale_t own_locale;
@@ -92,12 +94,19 @@ unsigned tt_ucx_descriptor_shortages(void)
     return atomic_load_explicit(&descriptor_shortages, memory_order_relaxed);
 }
 
+bool tt_ucx_has_room_to_connect(int peers)
+{
+    bool has_room =
+        tt_probe_descriptors(1 + (int)tt_min((size_t)peers, MOST_SPARE_DESCRIPTORS)) == TUTTI_OK;
+
+    descriptor_shortages += !has_room;
+    return has_room;
+}
+
 tutti_status_t tt_ucx_check_limits(int interfaces, int rdma_ports)
 {
-    size_t descriptors = tt_min((size_t)(BASE_DESCRIPTORS + interfaces * INTERFACE_DESCRIPTORS +
-                                         rdma_ports * RDMA_PORT_DESCRIPTORS),
-                                TT_MAX_PROBED_DESCRIPTORS);
-    tutti_status_t status = tt_probe_descriptors((int)descriptors);
+    tutti_status_t status = tt_probe_descriptors(
+        BASE_DESCRIPTORS + interfaces * INTERFACE_DESCRIPTORS + rdma_ports * RDMA_PORT_DESCRIPTORS);
 
     if (status == TUTTI_OK)
         status = tt_probe_threads(1);

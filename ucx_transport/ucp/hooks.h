@@ -18,7 +18,11 @@ void tt_ucx_count_workers(int change);
  * fails instead, naming the limit. The arguments count the devices besides loopback. */
 tutti_status_t tt_ucx_check_limits(int interfaces, int rdma_ports);
 
-/* How often UCX has said, on any thread, that it cannot open a descriptor. */
+/* UCX 1.13 may abort if it cannot accept a TCP connection. So an endpoint is made only while there
+ * are also descriptors for peers that connect at the same time. */
+bool tt_ucx_has_room_to_connect(int peers);
+
+/* How often there was no such room, or UCX has said on any thread that it lacks a descriptor. */
 unsigned tt_ucx_descriptor_shortages(void);
 
 /* The first error since this thread last muted UCX, or "". */

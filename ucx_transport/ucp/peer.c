@@ -7,7 +7,6 @@
 
 #include "ucx_transport/ucp/hooks.h"
 #include "util/system.h"
-#include "ucx_transport/ucp/hooks.h"
 
 /* One fragment for each peer fits in this. */
 #define FRAGMENT_BUDGET (8 * TT_MIB)
@@ -38,8 +37,8 @@ tt_progress_t tt_ucp_failed(tt_peer_t *peer, ucs_status_t status)
         return tt_failed_here(transport, tt_no_memory("a UCX operation"));
     if (tt_worker_of(peer)->descriptor_shortages != tt_ucx_descriptor_shortages())
         return tt_failed(transport, TUTTI_ERR_PEER_FAILED, peer->rank,
-                         "the link from %s to %s broke after UCX had too many open files in %s%s",
-                         self.text, other.text, self.text, tt_limit_behind(EMFILE).text);
+                         "the link from %s to %s failed: %s has too many open files%s", self.text,
+                         other.text, self.text, tt_limit_behind(EMFILE).text);
     if (status == UCS_ERR_UNREACHABLE && !endpoint)
         return tt_failed(transport, TUTTI_ERR_PEER_FAILED, peer->rank,
                          "%s has no UCX transport to %s; check UCX_TLS and UCX_NET_DEVICES on both",

@@ -4,10 +4,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "ucx_transport/ucp/peer.h"
-#include "util/system.h"
 #include "ucx_transport/ucp/hooks.h"
+#include "ucx_transport/ucp/peer.h"
 #include "util/process.h"
+#include "util/system.h"
 
 /* A link is dead when the peer has answered this many pings by the control network, and meanwhile
  * none by UCX. A stopped peer answers neither, and is the control plane's business. */

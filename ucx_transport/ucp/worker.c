@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 
+#include "ucx_transport/devices/interfaces.h"
 #include "ucx_transport/ucp/hooks.h"
 #include "util/system.h"
-#include "ucx_transport/devices/interfaces.h"
 
 #define CLOSE_SECONDS 0.1
 #define MOST_SETTLING_TURNS 256
