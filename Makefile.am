@@ -47,7 +47,8 @@ EXTRA_DIST += src/libtutti.map
 # Tests link statically, so that each takes only the parts that it uses.
 check_LTLIBRARIES = libharness.la
 libharness_la_SOURCES = tests/support/harness.h tests/support/harness.c tests/support/job.c \
-	tests/support/comm_job.c tests/support/scarcity.c tests/support/scarcity.h
+	tests/support/comm_job.c tests/support/scarcity.c tests/support/scarcity.h \
+	tests/support/usage.h
 LDADD = libharness.la libcore.la $(CUNIT_LIBS)
 scarcity_ldflags = \
 	-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=tutti_comm_create

@@ -9,7 +9,7 @@ tutti_status_t tutti_comm_setting(const tutti_comm_t *comm, const char *name, ch
     const tt_setting_t *setting;
     char value[TUTTI_MAX_SETTING_BYTES];
 
-    TT_TRY(tt_check_given("comm", comm));
+    TT_TRY(tt_check_comm("comm", comm));
     TT_TRY(tt_check_given("name", name));
     TT_TRY(tt_check_given("text", text));
     TT_TRY(tt_setting_find(name, &setting));
@@ -30,7 +30,7 @@ tutti_status_t tutti_comm_set_timeout(tutti_comm_t *comm, double seconds)
 {
     tt_settings_t environment;
 
-    TT_TRY(tt_check_given("comm", comm));
+    TT_TRY(tt_check_comm("comm", comm));
     if (!(seconds >= 0))
         return tt_fail(TUTTI_ERR_INVALID, "timeout %g is not valid; allowed: 0 or more seconds",
                        seconds);

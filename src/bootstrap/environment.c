@@ -11,10 +11,10 @@
 
 #define MAX_ANCESTORS 64
 
-tt_variable_t tt_variable(const char *name)
+tt_launcher_variable_t tt_variable(const char *name)
 {
     const char *value = getenv(name);
-    tt_variable_t variable;
+    tt_launcher_variable_t variable;
 
     tt_trim(value ? value : "", variable.text, sizeof variable.text);
     return variable;

@@ -8,10 +8,10 @@
 
 typedef struct {
     char text[TT_TEXT_BYTES];
-} tt_variable_t;
+} tt_launcher_variable_t;
 
 /* The value without the blanks around it; "" if it is not set. */
-tt_variable_t tt_variable(const char *name);
+tt_launcher_variable_t tt_variable(const char *name);
 bool tt_variable_is_set(const char *name);
 
 /* -1 unless the value is a number, 0 or more. */

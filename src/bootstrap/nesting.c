@@ -124,10 +124,10 @@ static bool wins_tie(const claim_t *first, const claim_t *other)
            first->size > other->size || (first->kind == TT_LAUNCHER_TUTTI && first->size != 1);
 }
 
-static tt_variable_t describe(const claim_t *claim)
+static tt_launcher_variable_t describe(const claim_t *claim)
 {
     const char *const *names = kinds[claim->kind].variables;
-    tt_variable_t words;
+    tt_launcher_variable_t words;
 
     snprintf(words.text, sizeof words.text, "%s (%s=%.40s %s=%.40s)", kinds[claim->kind].name,
              names[0], tt_variable(names[0]).text, names[1], tt_variable(names[1]).text);

@@ -15,8 +15,8 @@ collective_tests = \
 	tests/collectives/algorithms tests/collectives/arguments tests/collectives/communicators \
 	tests/collectives/hierarchy tests/collectives/memory tests/collectives/messages \
 	tests/collectives/reductions tests/collectives/reproducible tests/collectives/requests \
-	tests/collectives/routines tests/collectives/settings tests/collectives/sizes \
-	tests/collectives/windows
+	tests/collectives/fast_path tests/collectives/settings tests/collectives/sizes \
+	tests/collectives/windows tests/collectives/parts tests/collectives/matching
 collective_scripts = \
 	tests/collectives/against_mpi.sh tests/collectives/example_mpi.sh tests/collectives/examples.sh
 long_tests = tests/collectives/long_counts tests/collectives/long_ranks
@@ -27,19 +27,21 @@ tests_collectives_communicators_LDADD = $(CASES_LDADD)
 tests_collectives_hierarchy_LDADD = $(CASES_LDADD)
 tests_collectives_long_counts_LDADD = $(CASES_LDADD)
 tests_collectives_long_ranks_LDADD = $(CASES_LDADD)
+tests_collectives_matching_LDADD = $(CASES_LDADD)
+tests_collectives_parts_LDADD = $(CASES_LDADD)
 tests_collectives_memory_LDADD = $(CASES_LDADD)
 tests_collectives_messages_LDADD = $(CASES_LDADD)
 tests_collectives_reductions_LDADD = $(CASES_LDADD)
 tests_collectives_reproducible_LDADD = $(CASES_LDADD)
 tests_collectives_requests_LDADD = $(CASES_LDADD)
-tests_collectives_routines_LDADD = $(CASES_LDADD)
+tests_collectives_fast_path_LDADD = $(CASES_LDADD)
 tests_collectives_settings_LDADD = $(CASES_LDADD)
 tests_collectives_sizes_LDADD = $(CASES_LDADD)
 tests_collectives_windows_LDADD = $(CASES_LDADD)
 
 check_PROGRAMS += $(collective_tests) $(long_tests)
 TESTS += $(collective_tests) $(collective_scripts)
-threaded_tests += tests/collectives/requests tests/collectives/routines
+threaded_tests += tests/collectives/parts tests/collectives/requests tests/collectives/fast_path
 EXTRA_DIST += $(collective_scripts) tests/collectives/mpi.sh tests/collectives/against_mpi.c
 
 .PHONY: check-long

@@ -4,7 +4,7 @@ control_ldadd = tests/control/libmember.la $(LDADD)
 
 control_tests = tests/control/bootstrap tests/control/bootstrap_errors tests/control/failures \
 	tests/control/diagnosis tests/control/authentication tests/control/resources \
-	tests/control/launchers tests/control/nesting tests/control/networks
+	tests/control/launchers tests/control/nesting tests/control/networks tests/control/cgroups
 check_PROGRAMS += $(control_tests)
 TESTS += $(control_tests)
 threaded_tests += tests/control/failures tests/control/diagnosis

@@ -1,10 +1,13 @@
 check_LTLIBRARIES += tests/faults/libscene.la
-tests_faults_libscene_la_SOURCES = tests/faults/scene.c tests/faults/scene.h
+tests_faults_libscene_la_SOURCES = tests/faults/scene.c tests/faults/scene.h \
+	tests/faults/loopback.c tests/faults/loopback.h
 faults_ldadd = tests/faults/libscene.la libcases.la $(LDADD)
 
 fault_tests = tests/faults/promises tests/faults/aftermath tests/faults/embedding \
 	tests/faults/process_state tests/faults/limits \
-	tests/faults/resources tests/faults/moments tests/faults/seeded
+	tests/faults/resources tests/faults/moments tests/faults/seeded \
+	tests/faults/siblings tests/faults/backlog tests/faults/data_link tests/faults/explanations \
+	tests/faults/isolation
 check_PROGRAMS += $(fault_tests)
 TESTS += $(fault_tests)
 
@@ -20,6 +23,12 @@ tests_faults_resources_LDFLAGS = \
 	-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=mmap
 tests_faults_moments_LDADD = libhccl.la $(faults_ldadd)
 tests_faults_moments_LDFLAGS = -Wl,--wrap=tt_engine_open
+tests_faults_siblings_LDADD = $(faults_ldadd)
+tests_faults_backlog_LDADD = $(faults_ldadd)
+tests_faults_data_link_LDADD = $(faults_ldadd)
+tests_faults_isolation_LDADD = $(faults_ldadd)
+tests_faults_explanations_LDADD = $(faults_ldadd)
+tests_faults_explanations_LDFLAGS = -Wl,--wrap=tt_selector_create
 tests_faults_seeded_LDADD = $(faults_ldadd)
 
 TRIALS = 1000

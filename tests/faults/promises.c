@@ -1,14 +1,12 @@
 /* The table of docs/faults.md, row by row, on every route. */
-#include <net/if.h>
-#include <netinet/in.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "faults/loopback.h"
 #include "faults/scene.h"
 
 #define LARGE (256 * TT_KIB) /* elements */
@@ -319,29 +317,6 @@ static void a_stopped_rank_is_named_and_expelled(void)
     play_on_every_route((job_t){.size = 3, .env = "TUTTI_SILENCE=1"}, stop_at_work);
 }
 
-static bool change_loopback(unsigned long what, struct ifreq request)
-{
-    int fd = socket(AF_INET, SOCK_DGRAM, 0);
-
-    memcpy(request.ifr_name, "lo", sizeof "lo");
-    bool changed = fd >= 0 && ioctl(fd, what, &request) == 0;
-    close(fd);
-    return changed;
-}
-
-/* Packets for the old address then have nowhere to go. */
-static void renumber_loopback(void)
-{
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(0x7f000002)}};
-    struct ifreq request = {0};
-
-    memcpy(&request.ifr_addr, &address, sizeof address);
-    CHECK(change_loopback(SIOCSIFADDR, request));
-    address.sin_addr.s_addr = INADDR_BROADCAST;
-    memcpy(&request.ifr_netmask, &address, sizeof address);
-    CHECK(change_loopback(SIOCSIFNETMASK, request));
-}
-
 static void lose_the_network(const tutti_comm_params_t *params, scene_t *scene)
 {
     tutti_comm_t *comm = join(params);
@@ -352,7 +327,7 @@ static void lose_the_network(const tutti_comm_params_t *params, scene_t *scene)
     CHECK_OK(sum(comm, data, LARGE));
     gate_meet(&scene->gate, params->size);
     if (params->rank == 0)
-        renumber_loopback();
+        cut_loopback();
     CHECK_ERROR(sum_until_failure(comm, data, LARGE), TUTTI_ERR_PEER_FAILED, "network is cut");
     check_error_has("on host host%d", 1 - params->rank / 2);
     CHECK_OK(tutti_comm_shrink(comm, &side));
@@ -364,26 +339,20 @@ static void lose_the_network(const tutti_comm_params_t *params, scene_t *scene)
 }
 
 /* Without error handling in its shared memory, UCX takes TCP between the hosts. */
-static bool play_in_own_network(int index, void *part)
+static bool partition(int index, void *unused)
 {
-    (void)index;
-    if (unshare(CLONE_NEWNET) != 0 ||
-        !change_loopback(SIOCSIFFLAGS, (struct ifreq){.ifr_flags = IFF_UP}))
-        return false;
-    return !part || play(ROUTE_COUNT,
-                         (job_t){.size = 4,
-                                 .ranks_per_host = 2,
-                                 .env = "UCX_MM_ERROR_HANDLING=n TUTTI_SILENCE=1"},
-                         *(part_t *)part);
+    (void)index, (void)unused;
+    enter_own_network();
+    return play(
+        ROUTE_COUNT,
+        (job_t){.size = 4, .ranks_per_host = 2, .env = "UCX_MM_ERROR_HANDLING=n TUTTI_SILENCE=1"},
+        lose_the_network);
 }
 
 static void each_side_of_a_partition_goes_on_alone(void)
 {
-    if (run_side_by_side(1, 1, play_in_own_network, NULL) != 0)
-        skip_test("no permission to make a network namespace");
-    else
-        CU_ASSERT_EQUAL(run_side_by_side(1, 1, play_in_own_network, &(part_t){lose_the_network}),
-                        0);
+    if (can_own_a_network())
+        CU_ASSERT_EQUAL(run_side_by_side(1, 1, partition, NULL), 0);
 }
 
 static void *abort_soon(void *comm)

@@ -2,11 +2,8 @@
 # headers, and the tt_ types of any file. It relies on clang-format's layout.
 # Usage: awk -f definitions.awk FILE...
 
-# These still have two. Remove a name once it has one, and add none.
-BEGIN { known["tt_packet_t"]; known["tt_slot_t"]; known["tt_variable_t"] }
-
 function define(name) {
-    if (name in known || FILENAME !~ /\.h$/ && name !~ /^(struct )?tt_/)
+    if (FILENAME !~ /\.h$/ && name !~ /^(struct )?tt_/)
         return
     if (name in home && home[name] != FILENAME) {
         print FILENAME ":" FNR ": " name " is also defined in " home[name]

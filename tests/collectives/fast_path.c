@@ -1,10 +1,12 @@
-/* A small blocking call that is repeated runs as a routine, and is handed to the executor in the
+/* A small blocking call that is repeated takes the fast path, and is handed to the executor in the
  * middle whenever a peer is late. */
+#include "api/comm.h"
+#include "collectives/support/gate.h"
 #include "collectives/support/routes.h"
 #include "util/names.h"
 
 #define REPEATS 8
-/* Enough for the tag link to make some sends wait for their receives. */
+/* Enough for the tag link to run out of credit. */
 #define MANY_REPEATS 600
 
 static void repeat(tutti_comm_t *comm, case_t c, int repeats)
@@ -81,8 +83,8 @@ static void every_byte_is_sent_once(void)
     run_on_every_link((job_t){.size = 2}, repeat_often);
 }
 
-/* Over TCP, rank 1 must serve the read, though it only ever calls routines. */
-static void read_between_routines(tutti_comm_t *comm, void *unused)
+/* Over TCP, rank 1 must serve the read, though it only ever takes the fast path. */
+static void read_between_fast_calls(tutti_comm_t *comm, void *unused)
 {
     int exposed = 7, got = 0, ended = 0;
     bool done = tutti_comm_rank(comm) != 0;
@@ -105,8 +107,36 @@ static void read_between_routines(tutti_comm_t *comm, void *unused)
 
 static void other_requests_go_on(void)
 {
-    run_on_route(ROUTE_TAG_TCP, (job_t){.size = 2}, read_between_routines);
+    run_on_route(ROUTE_TAG_TCP, (job_t){.size = 2}, read_between_fast_calls);
 }
 
-TEST_MAIN(TEST(with_late_ranks), TEST(with_sends_that_do_not_end_at_once),
-          TEST(with_near_and_far_peers), TEST(every_byte_is_sent_once), TEST(other_requests_go_on))
+/* Rank 1 comes last, so it finds rank 0's data there, and rank 0 has to be handed over. */
+static void count_fast_calls(tutti_comm_t *comm, void *gate)
+{
+    int rank = tutti_comm_rank(comm);
+
+    for (int i = 0; i < MANY_REPEATS / 10; i++) {
+        int sum = i;
+
+        gate_meet(gate, 2);
+        sleep_seconds(rank * 0.003);
+        CHECK_OK(tutti_allreduce(comm, &sum, &sum, 1, TUTTI_INT32, TUTTI_SUM, NULL));
+        CHECK(sum == 2 * i);
+    }
+    CHECK_OK(tutti_barrier(comm, NULL));
+
+    uint64_t fast = comm->engine.fast_calls;
+    CHECK_THAT(rank ? fast > 0 : fast < MANY_REPEATS / 10 - 1, "%d calls were fast", (int)fast);
+}
+
+static void the_fast_path_runs_and_hands_over(void)
+{
+    job_t job = {.size = 2, .argument = shared_memory(sizeof(gate_t))};
+
+    run_on_route(ROUTE_MAPPED, job, count_fast_calls);
+    run_on_route(ROUTE_TAG_TCP, job, count_fast_calls);
+}
+
+TEST_MAIN(TEST(the_fast_path_runs_and_hands_over), TEST(with_late_ranks),
+          TEST(with_sends_that_do_not_end_at_once), TEST(with_near_and_far_peers),
+          TEST(every_byte_is_sent_once), TEST(other_requests_go_on))

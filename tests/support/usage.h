@@ -1,0 +1,26 @@
+/* What this process uses. */
+#ifndef TEST_USAGE_H
+#define TEST_USAGE_H
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "support/harness.h"
+
+/* A number from /proc/self/status, such as "Threads". Memory is in KiB. */
+static inline long process_status(const char *field)
+{
+    FILE *file = fopen("/proc/self/status", "r");
+    size_t length = strlen(field);
+    char line[256];
+
+    CHECK(file);
+    do
+        CHECK_THAT(fgets(line, sizeof line, file), "the status has no %s", field);
+    while (strncmp(line, field, length) != 0 || line[length] != ':');
+    fclose(file);
+    return strtol(line + length + 1, NULL, 10);
+}
+
+#endif
