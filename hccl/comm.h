@@ -54,6 +54,7 @@ struct tutti_hccl_comm {
 
     HcclResult failure; /* the first */
     bool failure_reported;
+    char failure_reason[TUTTI_MAX_REASON_BYTES + 1]; /* for the peers */
     char failure_text[TT_HCCL_ERROR_BYTES];
 };
 

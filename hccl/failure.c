@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "hccl/thread.h"
 
@@ -38,11 +39,14 @@ static void write_report(HcclComm comm, ThreadHandle culprit, const char *reason
     char *text = comm->failure_text;
 
     tt_hccl_append(text, "rank %u: ", comm->rank);
+
+    const char *cause = text + strlen(text);
     if (culprit) {
         tt_hccl_append_task(text, culprit);
         tt_hccl_append(text, ": ");
     }
     tt_hccl_append(text, "%s", reason);
+    tt_hccl_format(comm->failure_reason, sizeof comm->failure_reason, "%s", cause);
     tt_hccl_append_threads(text, comm);
 }
 
@@ -60,9 +64,10 @@ static bool note(HcclComm comm, ThreadHandle culprit, HcclResult result, const c
 
 void tt_hccl_abort_core(HcclComm comm)
 {
-    /* A core that has failed already tells every rank the true cause. */
+    /* A core that has failed already tells every rank the true cause. The reason needs no lock,
+     * as it is written once, when the first failure is noted. */
     if (tutti_comm_status(comm->core) == TUTTI_OK)
-        tutti_comm_abort(comm->core);
+        tutti_comm_abort_with(comm->core, comm->failure_reason);
 }
 
 bool tt_hccl_note_failure(HcclComm comm, ThreadHandle culprit, HcclResult result)

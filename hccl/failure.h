@@ -8,7 +8,8 @@
  * `culprit` is the thread whose running task failed. False if it was not the first. */
 bool tt_hccl_note_failure(HcclComm comm, ThreadHandle culprit, HcclResult result);
 
-/* Ends the waits for peers: here and on every other rank. */
+/* After a failure was noted. Ends the waits for peers, here and on every other rank, with its
+ * reason. */
 void tt_hccl_abort_core(HcclComm comm);
 
 /* Both, for a failure that is no task's. */

@@ -64,19 +64,21 @@ void tt_hccl_wake_threads_at(HcclComm comm, tt_hccl_task_kind_t kind)
             pthread_cond_signal(&thread->wake);
 }
 
-/* The counts change together with the queue, so the search for deadlocks never sees half a step. */
-static void dequeue(ThreadHandle thread, const tt_hccl_task_t *task, bool succeeded)
+/* The counts change together with the queue, so the search for deadlocks never sees half a step.
+ * Returns the number of the notify's record or wait that this task was, or 0. */
+static uint64_t dequeue(ThreadHandle thread, const tt_hccl_task_t *task, bool succeeded)
 {
     HcclComm comm = thread->comm;
+    uint64_t number = 0;
 
     release_regions(comm, task);
     pthread_mutex_lock(&comm->lock);
     thread->head = task->next;
     thread->ended++;
     if (succeeded && task->gives)
-        task->gives->records++;
+        number = ++task->gives->records;
     if (succeeded && task->takes)
-        task->takes->waits++;
+        number = ++task->takes->waits;
     if (task->target)
         task->target->records_due--;
     if (task->kind == TT_TASK_END)
@@ -86,6 +88,7 @@ static void dequeue(ThreadHandle thread, const tt_hccl_task_t *task, bool succee
         pthread_cond_signal(&task->target->wake);
     if (task->awaited)
         pthread_cond_broadcast(&thread->progress);
+    return number;
 }
 
 static void *work(void *argument)
@@ -99,10 +102,10 @@ static void *work(void *argument)
         double begin = tracing ? tt_hccl_now() : 0;
         bool succeeded = !dropped && run(thread, task);
         double end = tracing ? tt_hccl_now() : 0;
+        uint64_t number = dequeue(thread, task, succeeded);
 
-        dequeue(thread, task, succeeded);
         if (tracing)
-            tt_hccl_trace(thread, task, begin, end);
+            tt_hccl_trace(thread, task, number, begin, end);
         free_owned(task);
         free(task);
     }

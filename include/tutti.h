@@ -27,6 +27,7 @@ extern "C" {
 #define TUTTI_MAX_RANKS 1048576
 #define TUTTI_MAX_TAG 2147483647
 #define TUTTI_MAX_RECORD_BYTES 4096
+#define TUTTI_MAX_REASON_BYTES 960
 #define TUTTI_MAX_USER_OPS 256
 #define TUTTI_MAX_SETTING_BYTES 1024
 
@@ -222,6 +223,10 @@ tutti_status_t tutti_comm_set_idle(tutti_comm_t *comm, tutti_idle_fn idle, void 
 
 /* From any thread. Pending and later calls on every rank return TUTTI_ERR_ABORTED. */
 tutti_status_t tutti_comm_abort(tutti_comm_t *comm);
+
+/* The same, and every rank's error gives this rank and the first TUTTI_MAX_REASON_BYTES of
+ * `reason`. */
+tutti_status_t tutti_comm_abort_with(tutti_comm_t *comm, const char *reason);
 
 /* Frees the communicator with its memory, windows and requests, whatever it returns, and never
  * waits long for a peer. Operations still in flight are aborted. Returns an error only if no
@@ -596,6 +601,11 @@ tutti_status_t tutti_comm_set_timeout(tutti_comm_t *comm, double seconds);
  * Times are CLOCK_MONOTONIC seconds. `track` names the row. */
 tutti_status_t tutti_trace_span(tutti_comm_t *comm, const char *track, const char *name,
                                 double begin, double end);
+
+/* From any thread. Adds the tail or the head of an arrow to that timeline, in the span that begins
+ * (a tail) or ends (a head) at `time`. The two ends share an id, and may be on different ranks. */
+tutti_status_t tutti_trace_arrow(tutti_comm_t *comm, const char *track, uint64_t id, bool is_head,
+                                 double time);
 
 #ifdef __cplusplus
 }

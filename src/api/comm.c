@@ -149,14 +149,25 @@ tutti_status_t tutti_comm_refuse(tutti_comm_t *comm, const char *reason)
                           tt_fail(TUTTI_ERR_INVALID, "%s", reason ? reason : "no reason given"));
 }
 
-tutti_status_t tutti_comm_abort(tutti_comm_t *comm)
+static tutti_status_t abort_comm(tutti_comm_t *comm, const char *separator, const char *reason)
 {
     tt_text_t text = {0};
 
     TT_TRY(tt_check_comm("comm", comm));
-    tt_append(&text, "%s called tutti_comm_abort",
-              tt_engine_who(&comm->engine, comm->engine.rank).text);
+    TT_TRY(tt_check_given("reason", reason));
+    tt_append(&text, "%s%s%.*s", tt_engine_who(&comm->engine, comm->engine.rank).text, separator,
+              TUTTI_MAX_REASON_BYTES, reason);
     atomic_store(&comm->engine.fault_reported, true);
     tt_monitor_raise(comm->engine.monitor, TUTTI_ERR_ABORTED, text.text);
     return TUTTI_OK;
+}
+
+tutti_status_t tutti_comm_abort(tutti_comm_t *comm)
+{
+    return abort_comm(comm, " ", "called tutti_comm_abort");
+}
+
+tutti_status_t tutti_comm_abort_with(tutti_comm_t *comm, const char *reason)
+{
+    return abort_comm(comm, ": ", reason);
 }

@@ -118,3 +118,16 @@ tutti_status_t tutti_trace_span(tutti_comm_t *comm, const char *track, const cha
         tt_trace_span(comm->engine.trace, track, name, NULL, begin, end);
     return TUTTI_OK;
 }
+
+tutti_status_t tutti_trace_arrow(tutti_comm_t *comm, const char *track, uint64_t id, bool is_head,
+                                 double time)
+{
+    TT_TRY(tt_check_comm("comm", comm));
+    TT_TRY(tt_check_given("track", track));
+    if (!(0 < time && time < 9e9))
+        return tt_fail(TUTTI_ERR_INVALID, "time %g is not valid; allowed: CLOCK_MONOTONIC seconds",
+                       time);
+    if (comm->engine.trace)
+        tt_trace_arrow(comm->engine.trace, track, id, is_head, time);
+    return TUTTI_OK;
+}

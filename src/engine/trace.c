@@ -114,10 +114,15 @@ void tt_trace_close(tt_trace_t *trace)
     free(trace);
 }
 
+static uint32_t row_of(const char *track)
+{
+    return (uint32_t)(tt_mix_text(0, track) >> 34) + 1;
+}
+
 void tt_trace_span(tt_trace_t *trace, const char *track, const char *name, const char *algorithm,
                    double begin, double end)
 {
-    uint32_t row = (uint32_t)(tt_mix_text(0, track) >> 34) + 1;
+    uint32_t row = row_of(track);
     long long start = (long long)(begin * 1e9);
     long long length = (long long)(end * 1e9) - start;
     int process = trace->rank + 1;
@@ -139,5 +144,19 @@ void tt_trace_span(tt_trace_t *trace, const char *track, const char *name, const
     if (algorithm)
         append(trace, ",\"args\":{\"algorithm\":\"%s\"}", algorithm);
     append(trace, "}");
+    pthread_mutex_unlock(&trace->lock);
+}
+
+/* A viewer attaches each end to the span around it, so the end moves a little way into its span. */
+void tt_trace_arrow(tt_trace_t *trace, const char *track, uint64_t id, bool is_head, double time)
+{
+    long long at = (long long)(time * 1e9) + (is_head ? -5 : 5);
+
+    pthread_mutex_lock(&trace->lock);
+    append(trace,
+           ",\n{\"ph\":%s,\"cat\":\"arrow\",\"name\":\"arrow\",\"id\":\"%#llx\",\"pid\":%d,"
+           "\"tid\":%u,\"ts\":%lld.%03lld}",
+           is_head ? "\"f\",\"bp\":\"e\"" : "\"s\"", (unsigned long long)id, trace->rank + 1,
+           row_of(track), at / 1000, at % 1000);
     pthread_mutex_unlock(&trace->lock);
 }

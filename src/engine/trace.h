@@ -16,5 +16,6 @@ void tt_trace_close(tt_trace_t *trace);
 /* From any thread. `algorithm` may be NULL. */
 void tt_trace_span(tt_trace_t *trace, const char *track, const char *name, const char *algorithm,
                    double begin, double end);
+void tt_trace_arrow(tt_trace_t *trace, const char *track, uint64_t id, bool is_head, double time);
 
 #endif

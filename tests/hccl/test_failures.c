@@ -24,6 +24,7 @@ static void time_out_on_a_channel(device_t *d)
         meet(d);
         FAILS(HcclStreamSynchronize(d->stream), HCCL_E_ABORTED,
               "thread 0: wait for notify index 0");
+        ERROR_SAYS("thread 1: wait for notify index 5 on channel 2 to rank 1: timed out after 1 s");
         return;
     }
     char *memory = allocate(d, 8);
@@ -99,6 +100,7 @@ static void abort_during_an_operator(device_t *d)
     if (d->rank == 1)
         SUCCEEDS(HcclCommAbort(d->comm));
     FAILS(HcclStreamSynchronize(d->stream), HCCL_E_ABORTED, "rank 1");
+    ERROR_SAYS("HcclCommAbort was called");
 }
 
 static void abort_reaches_every_rank(void)

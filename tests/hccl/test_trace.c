@@ -1,4 +1,4 @@
-/* TUTTI_TRACE holds the tasks and the native collectives, as JSON. */
+/* TUTTI_TRACE holds the tasks, their arrows and the native collectives, as JSON. */
 #include <glob.h>
 #include <limits.h>
 #include <spawn.h>
@@ -44,9 +44,25 @@ static void expect_spans(const char *path)
         CHECK_THAT(strstr(text, expected[i]), "%s lacks %s", path, expected[i]);
 }
 
-static void expect_json(char *path)
+/* Each record is the tail of one arrow, whose head is in a wait for the same notify. */
+static char arrow_check[] =
+    "import json, sys\n"
+    "events = [e for path in sys.argv[1:] for e in json.load(open(path))['traceEvents']]\n"
+    "spans = [e for e in events if e['ph'] == 'X' and 'notify' in e['name']]\n"
+    "def words(e):\n"
+    "    name, = [s['name'] for s in spans if (s['pid'], s['tid']) == (e['pid'], e['tid'])\n"
+    "             and s['ts'] <= e['ts'] < s['ts'] + s['dur']]\n"
+    "    return name.replace('wait for', 'wait').split()\n"
+    "tails, heads = ({e['id']: e for e in events if e['ph'] == ph} for ph in 'sf')\n"
+    "assert tails.keys() == heads.keys() and 2 * len(tails) == len(spans) > 0\n"
+    "for tail, head in ((tails[id], heads[id]) for id in tails):\n"
+    "    record, wait = words(tail), words(head)\n"
+    "    assert (record[0], wait[0]) == ('record', 'wait') and record[1:5] == wait[1:5]\n"
+    "    assert tail['ts'] <= head['ts'] and (tail['pid'] != head['pid']) == ('channel' in wait)\n";
+
+static void expect_json_with_arrows(char **paths)
 {
-    char *command[] = {"python3", "-m", "json.tool", path, "/dev/null", NULL};
+    char *command[] = {"python3", "-c", arrow_check, paths[0], paths[1], NULL};
     pid_t child;
     int status;
 
@@ -68,7 +84,7 @@ static void the_timeline_holds_tasks_and_native_collectives(void)
     CHECK(glob(pattern, 0, NULL, &files) == 0 && files.gl_pathc == 2);
     for (size_t i = 0; i < files.gl_pathc; i++)
         expect_spans(files.gl_pathv[i]);
-    expect_json(files.gl_pathv[0]);
+    expect_json_with_arrows(files.gl_pathv);
     globfree(&files);
 }
 
