@@ -9,6 +9,6 @@ examples_survive_LDADD = libtutti.la
 EXTRA_DIST += examples/check.h examples/inside_mpi.c
 
 noinst_PROGRAMS += examples/hccl_operator
-examples_hccl_operator_LDADD = libtutti-hccl.la
+examples_hccl_operator_LDADD = libtutti-hccl.la libtutti.la
 exampledir = $(docdir)/examples
 dist_example_DATA = examples/hccl_operator.c

@@ -26,7 +26,7 @@ typedef enum {
     TT_AM_READY,      /* value: a transfer's signature; payload: a descriptor */
     TT_AM_TAG_CREDIT, /* value: the weight of all fragments received so far */
     TT_AM_ABANDONED,  /* value: the number of fragments that were sent whole */
-    TT_AM_ACCESSING,  /* the sender has begun to access windows by RDMA */
+    TT_AM_ACCESSING,  /* value: 0 asks to access windows by RDMA, and 1 allows it */
     /* Between processes, outside any communicator. tag: the sender's job rank. */
     TT_AM_PING, /* id: which endpoint to answer on; value: its number, which comes back */
     TT_AM_PONG,

@@ -199,12 +199,10 @@ tt_transport_t *tt_transport_at(const tt_job_transport_t *job, uint32_t address)
     return range ? TT_CONTAINER(range, tt_address_range_t, range)->transport : NULL;
 }
 
-bool tt_job_transport_poll_for(tt_job_transport_t *job, tt_transport_t *transport)
+static bool poll_and_unlock(tt_job_transport_t *job, tt_transport_t *transport)
 {
     bool moved = false;
 
-    if (pthread_mutex_trylock(&job->lock) != 0)
-        return false;
     job->polling = transport;
     if (job->host)
         moved = tt_host_poll(job->host);
@@ -215,9 +213,16 @@ bool tt_job_transport_poll_for(tt_job_transport_t *job, tt_transport_t *transpor
     return moved;
 }
 
+bool tt_job_transport_poll_for(tt_job_transport_t *job, tt_transport_t *transport)
+{
+    return pthread_mutex_trylock(&job->lock) == 0 && poll_and_unlock(job, transport);
+}
+
+/* It waits for the lock, since its caller may take "nothing happened" as leave to sleep. */
 bool tt_job_transport_poll(tt_job_transport_t *job)
 {
-    return tt_job_transport_poll_for(job, NULL);
+    pthread_mutex_lock(&job->lock);
+    return poll_and_unlock(job, NULL);
 }
 
 void tt_job_transport_tick(tt_job_transport_t *job)

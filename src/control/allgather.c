@@ -83,7 +83,10 @@ static tutti_status_t wait_for(exchange_t *exchange, int peer)
                     (tt_member_is_gone(monitor, peer) &&
                      !tt_mesh_find(monitor->control, monitor->job_ranks[peer]));
 
-    if (exchange->parent && tt_has_failed(exchange->parent) && !tt_has_failed(monitor)) {
+    /* A rank that has already got through may have failed the parent since. */
+    if (exchange->parent && tt_has_failed(exchange->parent))
+        exchange->give_up_at = fmin(exchange->give_up_at, monitor->control->now + GRACE_SECONDS);
+    if (monitor->control->now >= exchange->give_up_at && !tt_has_failed(monitor)) {
         tutti_status_t status = tt_report_fault(exchange->parent);
         tt_fault_t fault = tt_make_fault(status, 1, "%s", tutti_last_error());
 

@@ -194,7 +194,9 @@ static void listen_to(tt_control_t *control, tt_neighbour_t *neighbour)
         neighbour->heard_in_tick = control->thread.ticks;
         neighbour->heard_at = control->now;
         neighbour->pinged_at = TT_NEVER;
-        if (!tt_is_quitting(control) && (!is_dead || message.type == TT_CHUNK))
+        /* News of a death can overtake what that rank sent, such as that it had left a part. */
+        bool outlives_sender = message.type == TT_CHUNK || message.type == TT_MEMBERS;
+        if (!tt_is_quitting(control) && (!is_dead || outlives_sender))
             tt_dispatch(control, neighbour, &message);
     }
 }

@@ -94,7 +94,7 @@ tutti_status_t tt_monitor_derive(tt_monitor_t *parent, uint64_t label, const int
 {
     tt_control_t *control = parent->control;
     int *job_ranks = malloc((size_t)size * sizeof *job_ranks);
-    uint64_t id = tt_mix(parent->id.start + 1, label);
+    uint64_t id = tt_mix(tt_mix_text(parent->id.start, "part"), label);
 
     for (int i = 0; job_ranks && i < size; i++) {
         job_ranks[i] = parent->job_ranks[ranks[i]];

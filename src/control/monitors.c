@@ -86,15 +86,30 @@ static bool hear(tt_monitor_t *monitor, int job_rank, const tt_control_message_t
     return true;
 }
 
+/* Flooding brings a few repeats after a monitor has been freed. However late, they are mostly
+ * departures, which are never the first that a rank hears of a new communicator. */
+static bool is_echo(const tt_monitors_t *monitors, const tt_control_message_t *message)
+{
+    const tt_early_message_t *early;
+
+    for (size_t i = 0; i < tt_min(monitors->freed_count, TT_REMEMBERED_IDS); i++)
+        if (monitors->freed_ids[i] == message->comm)
+            return true;
+    if (message->type != TT_MEMBERS || message->items == 0)
+        return false;
+    STAILQ_FOREACH(early, &monitors->early, link)
+        if (early->message.comm == message->comm)
+            return false;
+    return true;
+}
+
 static void keep_early_message(tt_control_t *control, int job_rank,
                                const tt_control_message_t *message)
 {
     tt_monitors_t *monitors = &control->monitors;
 
-    /* Flooding brings a few repeats after a monitor has been freed. */
-    for (size_t i = 0; i < tt_min(monitors->freed_count, TT_REMEMBERED_IDS); i++)
-        if (monitors->freed_ids[i] == message->comm)
-            return;
+    if (is_echo(monitors, message))
+        return;
 
     tt_early_message_t *early = malloc(sizeof *early + message->tail_bytes);
     if (!early) {

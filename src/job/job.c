@@ -83,9 +83,11 @@ static void flush_links(tt_job_transport_t *transport)
 
 void tt_job_release(tt_job_t *job, bool flush)
 {
+    if (job && flush)
+        job->must_flush = true;
     if (!job || --job->holders > 0)
         return;
-    if (flush)
+    if (job->must_flush)
         flush_links(job->transport);
     if (job->control)
         tt_control_leave(job->control);

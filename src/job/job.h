@@ -15,6 +15,7 @@ typedef struct {
     tt_job_transport_t *transport;
     tt_progress_thread_t progress;
     _Atomic int holders;
+    _Atomic bool must_flush;
 } tt_job_t;
 
 /* Local. The caller holds it. */
@@ -27,8 +28,8 @@ tutti_status_t tt_job_start(tt_job_t *job, const tutti_comm_params_t *params,
 
 tt_job_t *tt_job_hold(tt_job_t *job);
 
-/* The last release leaves the job. If `flush` is set, it first waits a bounded time until the peers
- * have read all that was sent to them. */
+/* The last release leaves the job. If any release had `flush` set, it first waits a bounded time
+ * until the peers have read all that was sent to them. */
 void tt_job_release(tt_job_t *job, bool flush);
 
 #endif

@@ -58,6 +58,8 @@ static void list(tt_progress_thread_t *thread, tt_client_t *client)
 {
     if (client->is_listed || client->is_removed)
         return;
+    /* A thread that is awake may already be past this client, and must not sleep without it. */
+    thread->was_kicked = true;
     TAILQ_INSERT_TAIL(&thread->clients, client, link);
     thread->client_count++;
     client->seen_polls = client->polls;

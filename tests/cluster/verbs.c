@@ -4,6 +4,7 @@
 
 #include "cluster/device.h"
 #include "collectives/support/routes.h"
+#include "support/usage.h"
 #include "util/names.h"
 
 /* Ranks on different hosts, to which UCX's shared memory would otherwise still reach. */
@@ -22,7 +23,7 @@ static size_t bytes_sent_by_all(tutti_comm_t *comm)
 /* Runs each collective that has an algorithm of that index, and confirms that it is the one. */
 static void run_algorithms(tutti_comm_t *comm, void *index)
 {
-    static const size_t counts[] = {2, 100, 100, 20011}; /* the repeat runs as a routine */
+    static const size_t counts[] = {2, 100, 100, 20011}; /* the repeat takes the fast path */
     size_t before = packets_sent(comm);
 
     for (tutti_collective_t collective = 0; collective < TT_COLLECTIVE_COUNT; collective++) {
@@ -110,6 +111,62 @@ static void outlive_a_rank(tutti_comm_t *comm, void *argument)
     CHECK_OK(tutti_comm_destroy(survivors));
 }
 
+/* UCX's receive queues belong to the worker. */
+static void make_many_parts(tutti_comm_t *comm, void *argument)
+{
+    case_t c = {.collective = TUTTI_ALLREDUCE, .count = 2, .type = TUTTI_UINT32};
+    tutti_comm_t *parts[20];
+
+    (void)argument;
+    for (int i = 0; i < 4; i++)
+        run_case(comm, c);
+
+    long pinned = process_status("VmPin");
+    CHECK(pinned > 0);
+    for (size_t i = 0; i < TT_COUNT(parts); i++) {
+        CHECK_OK(tutti_comm_dup(comm, &parts[i]));
+        run_case(parts[i], c);
+    }
+    CHECK_THAT(process_status("VmPin") - pinned <= 64, "%ld KiB were pinned, and now %ld", pinned,
+               process_status("VmPin"));
+    for (size_t i = 0; i < TT_COUNT(parts); i++)
+        CHECK_OK(tutti_comm_destroy(parts[i]));
+}
+
+static void parts_pin_no_more_memory(void)
+{
+    run_on_route(ROUTE_TAG, (job_t){.size = 2, .env = OVER_VERBS}, make_many_parts);
+}
+
+static void abort_a_copy(tutti_comm_t *comm, void *argument)
+{
+    static char data[TT_MIB];
+    tutti_request_t *request;
+    tutti_comm_t *copy;
+
+    (void)argument;
+    CHECK_OK(tutti_comm_dup(comm, &copy));
+    CHECK_OK(tutti_barrier(copy, NULL));
+    if (tutti_comm_rank(comm) == 0)
+        CHECK_OK(tutti_allreduce(copy, data, data, sizeof data, TUTTI_UINT8, TUTTI_SUM, &request));
+    CHECK_OK(tutti_barrier(comm, NULL));
+    if (tutti_comm_rank(comm) == 0) {
+        CHECK_OK(tutti_comm_abort(copy));
+        CHECK_ERROR(tutti_wait(request), TUTTI_ERR_ABORTED, "rank 0");
+    } else {
+        CHECK_ERROR(tutti_allreduce(copy, data, data, sizeof data, TUTTI_UINT8, TUTTI_SUM, NULL),
+                    TUTTI_ERR_ABORTED, "rank 0");
+    }
+    CHECK_OK(tutti_comm_destroy(copy));
+    run_case(comm, (case_t){.collective = TUTTI_ALLREDUCE, .count = 256 * TT_KIB});
+}
+
+static void an_abort_spares_the_parent(void)
+{
+    run_on_route(ROUTE_TAG, (job_t){.size = 2, .env = OVER_VERBS}, abort_a_copy);
+    run_on_route(ROUTE_READ, (job_t){.size = 2, .env = OVER_VERBS}, abort_a_copy);
+}
+
 static void outlive_a_stranger(tutti_comm_t *comm, void *argument)
 {
     (void)argument;
@@ -194,6 +251,7 @@ static void rc_without_ud_is_an_error(void)
 }
 
 TEST_MAIN(TEST(every_algorithm_on_the_tag_link), TEST(every_algorithm_on_the_read_link),
-          TEST(hierarchical_algorithms), TEST(a_killed_rank), TEST(a_rank_lost_before_it_connects),
+          TEST(hierarchical_algorithms), TEST(a_killed_rank), TEST(parts_pin_no_more_memory),
+          TEST(an_abort_spares_the_parent), TEST(a_rank_lost_before_it_connects),
           TEST(hosts_take_the_port_unasked), TEST(falling_back_to_tcp_warns_each_rank_once),
           TEST(rc_without_ud_is_an_error))

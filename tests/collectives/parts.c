@@ -192,9 +192,9 @@ static void keep_many(tutti_comm_t *comm, void *argument)
 
     long each = (process_status("VmRSS") - resident) / count;
     CHECK(process_status("Threads") == threads);
-    CHECK_THAT(each <= 256, "a part takes %ld KiB", each);
+    CHECK_THAT(IS_SANITIZED || each <= 256, "a part takes %ld KiB", each);
     if (tutti_comm_rank(comm) == 0)
-        fprintf(stderr, " %ld KiB each ", each);
+        fprintf(stderr, "%d parts take %ld KiB each; ", count, each);
     for (int i = 0; i < count; i++)
         CHECK_OK(tutti_comm_destroy(parts[i]));
 }

@@ -39,12 +39,8 @@ static void flood(const tutti_comm_params_t *params, scene_t *scene)
 
         gate_step(&scene->gate);
         CHECK_OK(tutti_recv(comm, words, 1, TUTTI_UINT64, 0, LAST_TAG, NULL));
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
-        CHECK_THAT(process_status("VmRSS") - before < 48 * 1024, "the backlog is %ld KiB",
-                   process_status("VmRSS") - before);
-#else
-        (void)before;
-#endif
+        long backlog = process_status("VmRSS") - before;
+        CHECK_THAT(IS_SANITIZED || backlog < 48L * 1024, "the backlog is %ld KiB", backlog);
         for (uint64_t i = 0; i < FLOOD; i++) {
             CHECK_OK(tutti_recv(comm, words, WORDS, TUTTI_UINT64, 0, 0, NULL));
             CHECK(words[0] == i && words[WORDS - 1] == i + WORDS - 1);

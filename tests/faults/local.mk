@@ -29,9 +29,10 @@ tests_faults_data_link_LDADD = $(faults_ldadd)
 tests_faults_isolation_LDADD = $(faults_ldadd)
 tests_faults_explanations_LDADD = $(faults_ldadd)
 tests_faults_explanations_LDFLAGS = -Wl,--wrap=tt_selector_create
+tests_faults_seeded_SOURCES = tests/faults/seeded.c tests/faults/workload.c tests/faults/workload.h
 tests_faults_seeded_LDADD = $(faults_ldadd)
 
-TRIALS = 1000
+TRIALS = 2000
 SEED = 1
 
 .PHONY: check-faults check-leaks

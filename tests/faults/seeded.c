@@ -1,5 +1,5 @@
-/* Kills, stops and mismatches at random ranks, moments, sizes, algorithms and links. Survivors
- * check every result, shrink, and work on.
+/* Kills, stops, mismatches, memory limits and cut data links at random ranks, moments, sizes,
+ * algorithms and links. Survivors check every result, shrink, and work on.
  *
  * Usage: seeded [TRIALS [SEED]]. Trial i has seed SEED + i, so `seeded 1 N` repeats the one with
  * seed N. */
@@ -9,18 +9,23 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
-#include "faults/scene.h"
+#include "faults/loopback.h"
+#include "faults/workload.h"
+#include "support/usage.h"
 #include "util/names.h"
 
-#define SIDE_BY_SIDE 6
+#define SIDE_BY_SIDE 8
 #define SILENCE_SECONDS 2
 #define LARGEST_BLOCK (2 * TT_MIB)
 #define NOBODY (-1)
+#define STEPS_UNDER_LIMIT 8
+#define GENEROUS_LIMIT ((rlim_t)1 << 40)
 
-typedef enum { KILL, STOP, MISMATCH, FAULT_KINDS } fault_t;
+typedef enum { KILL, STOP, MISMATCH, MEMORY, CUT, FAULT_KINDS } fault_t;
 
-static const char *const fault_names[] = {"kill", "stop", "mismatch"};
+static const char *const fault_names[] = {"kill", "stop", "mismatch", "memory", "cut"};
 
 typedef struct {
     uint64_t seed;
@@ -28,7 +33,8 @@ typedef struct {
     int size;
     int victim;
     int second_victim; /* is killed while it shrinks */
-    int odd_call;
+    int odd_call;      /* at which any fault but a kill or a stop begins */
+    bool has_parts, has_steps;
     bool patient; /* nobody shrinks before all have their error */
     /* From the fault, or from the start of the call if that is later, to its error. */
     double detection[SCENE_MAX_RANKS];
@@ -38,6 +44,7 @@ typedef struct {
 typedef struct {
     tutti_status_t status;
     int call;
+    bool is_step;
     double began;
     double ended;
     trial_t *trial;
@@ -46,6 +53,7 @@ typedef struct {
 
 static int trials = 24;
 static uint64_t first_seed = 1;
+static bool can_cut;
 
 static int pick(uint64_t seed, unsigned topic, int limit)
 {
@@ -60,7 +68,7 @@ static double pick_delay(uint64_t seed, unsigned topic)
 
 static case_t pick_case(const plan_t *plan, int size, int call)
 {
-    /* Some trials repeat one small call, which takes the engine's short path. */
+    /* Some trials repeat one small call, which takes the fast path. */
     bool repeats = pick(plan->seed, 8, 4) == 0;
     uint64_t seed = draw(plan->seed, (uint64_t)size, repeats ? 0 : (uint64_t)call);
     case_t c = random_case((tutti_collective_t)pick(seed, 0, TT_COLLECTIVE_COUNT), size,
@@ -107,7 +115,6 @@ static tutti_status_t try_case(tutti_comm_t *comm, case_t c, failure_t *failure)
 {
     trial_t *trial;
 
-    failure->began = tt_now();
     tutti_status_t status = trial_prepare(comm, c, &trial);
     if (status != TUTTI_OK) {
         failure->ended = tt_now();
@@ -130,34 +137,89 @@ static tutti_status_t try_case(tutti_comm_t *comm, case_t c, failure_t *failure)
     return status;
 }
 
-static failure_t work_until_failure(tutti_comm_t *comm, scene_t *scene, bool is_odd)
+static void limit_memory(rlim_t bytes)
+{
+    struct rlimit limit;
+
+    CHECK(getrlimit(RLIMIT_AS, &limit) == 0);
+    limit.rlim_cur = bytes < limit.rlim_max ? bytes : limit.rlim_max;
+    CHECK(setrlimit(RLIMIT_AS, &limit) == 0);
+}
+
+static void strike(tutti_comm_t *comm, scene_t *scene, int call, case_t *c)
 {
     const plan_t *plan = scene->argument;
-    int size = tutti_comm_size(comm);
+    size_t room = (size_t)pick(plan->seed, 22, pick(plan->seed, 24, 2) ? 4 * TT_MIB : 256 * TT_MIB);
 
-    for (failure_t failure = {0};; failure.call++) {
-        case_t c = pick_case(plan, size, failure.call);
+    /* The limit may never be reached. */
+    if (plan->fault == MEMORY && call == plan->odd_call + STEPS_UNDER_LIMIT)
+        CHECK_OK(tutti_comm_abort(comm));
+    if (call != plan->odd_call)
+        return;
+    scene->struck_at = tt_now();
+    if (plan->fault == MISMATCH)
+        *c = distort(*c, plan->size);
+    else if (plan->fault == MEMORY)
+        limit_memory((size_t)process_status("VmSize") * TT_KIB + room);
+    else
+        cut_loopback();
+}
 
-        if (is_odd && failure.call == plan->odd_call) {
-            c = distort(c, size);
-            scene->struck_at = tt_now();
-        }
-        failure.status = try_case(comm, c, &failure);
-        if (failure.status != TUTTI_OK)
-            return failure;
+/* STEP_KINDS stands for a collective. */
+static step_t pick_step(const plan_t *plan, int call)
+{
+    uint64_t seed = draw(plan->seed, 23, (uint64_t)call);
+
+    if (plan->fault == MEMORY && call >= plan->odd_call)
+        return pick(seed, 0, 2) ? STEP_SENDS : STEP_BATCH;
+    if (!plan->has_steps || (plan->fault == MISMATCH && call == plan->odd_call))
+        return STEP_KINDS;
+    return (step_t)pick(seed, 0, STEP_KINDS + 1);
+}
+
+static failure_t work_until_failure(tutti_comm_t *comm, scene_t *scene, bool strikes)
+{
+    const plan_t *plan = scene->argument;
+    failure_t failure = {.call = -1};
+
+    while (failure.status == TUTTI_OK) {
+        case_t c = pick_case(plan, tutti_comm_size(comm), ++failure.call);
+        step_t step = pick_step(plan, failure.call);
+
+        if (strikes)
+            strike(comm, scene, failure.call, &c);
+        if (tutti_comm_status(comm) == TUTTI_OK)
+            keep_parts_busy();
+        failure.is_step = step != STEP_KINDS;
+        failure.began = tt_now();
+        failure.status =
+            failure.is_step ? run_step(comm, step, c.seed) : try_case(comm, c, &failure);
+        if (failure.is_step)
+            failure.ended = tt_now();
     }
+    if (plan->fault == MEMORY)
+        limit_memory(GENEROUS_LIMIT);
+    scribble_on_buffers();
+    return failure;
 }
 
 static void judge(const failure_t *failure, scene_t *scene, int rank)
 {
     plan_t *plan = scene->argument;
 
-    CHECK_ERROR(failure->status,
-                plan->fault == MISMATCH ? TUTTI_ERR_MISMATCH : TUTTI_ERR_PEER_FAILED, "");
+    if (plan->fault == MEMORY)
+        CHECK_ERROR(failure->status,
+                    failure->status == TUTTI_ERR_ABORTED ? TUTTI_ERR_ABORTED : TUTTI_ERR_NO_MEMORY,
+                    "");
+    else
+        CHECK_ERROR(failure->status,
+                    plan->fault == MISMATCH ? TUTTI_ERR_MISMATCH : TUTTI_ERR_PEER_FAILED, "");
     /* A second death can be the first that a slow rank hears of. */
-    if (plan->patient || plan->second_victim == NOBODY)
+    if (plan->fault <= MISMATCH && (plan->patient || plan->second_victim == NOBODY))
         check_error_has("rank %d ", plan->victim);
-    if (plan->patient && plan->fault == MISMATCH)
+    if (plan->fault == CUT)
+        check_error_has("link");
+    if (plan->patient && plan->fault == MISMATCH && !failure->is_step)
         CHECK_THAT(failure->call >= plan->odd_call, "case %d failed before the odd one: %s",
                    failure->call, tutti_last_error());
     plan->detection[rank] = failure->ended - fmax(scene->struck_at, failure->began);
@@ -169,6 +231,7 @@ static tutti_comm_t *recover(tutti_comm_t *failed, const failure_t *failure)
     tutti_comm_t *survivors;
 
     CHECK_OK(tutti_comm_shrink(failed, &survivors));
+    check_scribbles();
     if (failure->trial) {
         CHECK_THAT(trial_digest(failure->trial) == failure->digest, "written after the error");
         trial_free(failure->trial);
@@ -177,10 +240,23 @@ static tutti_comm_t *recover(tutti_comm_t *failed, const failure_t *failure)
     return survivors;
 }
 
+static bool is_fatal(fault_t fault)
+{
+    return fault == KILL || fault == STOP;
+}
+
 static uint64_t doomed_ranks(const plan_t *plan)
 {
-    return (plan->fault == MISMATCH ? 0 : 1U << plan->victim) |
+    return (is_fatal(plan->fault) ? 1U << plan->victim : 0) |
            (plan->second_victim == NOBODY ? 0 : 1U << plan->second_victim);
+}
+
+/* TCP tries again about as much later as it has tried so far. */
+static void await_repair(const scene_t *scene, bool repairs)
+{
+    if (repairs)
+        mend_loopback();
+    sleep_seconds(tt_now() - scene->struck_at + 0.5);
 }
 
 static void check_members(tutti_comm_t *comm, const plan_t *plan, int old_rank)
@@ -198,21 +274,29 @@ static void live_through(const tutti_comm_params_t *params, scene_t *scene)
     const plan_t *plan = scene->argument;
     int survivors = plan->size - __builtin_popcountll(doomed_ranks(plan));
     bool is_victim = params->rank == plan->victim;
-    tutti_comm_t *comm = join(params);
 
+    /* Limits are set before a program starts. Lowering it later stands in for using memory up. */
+    if (plan->fault == MEMORY)
+        limit_memory(GENEROUS_LIMIT);
+
+    tutti_comm_t *comm = join(params);
+    if (plan->has_parts)
+        open_parts(comm, plan->seed);
     gate_meet(&scene->gate, plan->size);
-    if (is_victim && plan->fault != MISMATCH) {
+    if (is_victim && is_fatal(plan->fault)) {
         double delay = pick_delay(plan->seed, 20);
 
         scene->struck_at = tt_now() + delay;
         strike_after(delay, plan->fault == KILL ? SIGKILL : SIGSTOP);
     }
-    failure_t failure = work_until_failure(comm, scene, is_victim && plan->fault == MISMATCH);
+    failure_t failure = work_until_failure(comm, scene, is_victim && !is_fatal(plan->fault));
     judge(&failure, scene, params->rank);
     if (plan->patient) {
         gate_step(&scene->gate);
-        gate_await(&scene->gate, 2 * plan->size - (plan->fault != MISMATCH));
+        gate_await(&scene->gate, 2 * plan->size - is_fatal(plan->fault));
     }
+    if (plan->fault == CUT)
+        await_repair(scene, is_victim);
     if (params->rank == plan->second_victim)
         strike_after(pick_delay(plan->seed, 21), SIGKILL);
     comm = recover(comm, &failure);
@@ -223,6 +307,7 @@ static void live_through(const tutti_comm_params_t *params, scene_t *scene)
     }
     CHECK(tutti_comm_size(comm) == survivors);
     check_members(comm, plan, params->rank);
+    close_parts(comm, plan->fault >= MEMORY ? UINT64_MAX : doomed_ranks(plan));
     for (int call = 0; call < 2; call++)
         run_case(comm, pick_case(plan, survivors, -1 - call));
     CHECK_OK(tutti_comm_destroy(comm));
@@ -237,15 +322,23 @@ static void pick_settings(const plan_t *plan, char *env, size_t capacity)
     while (tutti_algorithm_name(TUTTI_ALLREDUCE, algorithms))
         algorithms++;
     const char *algorithm = tutti_algorithm_name(TUTTI_ALLREDUCE, pick(seed, 10, algorithms + 2));
-    snprintf(env, capacity,
-             "TUTTI_ALGO=%s TUTTI_SLICE=%s TUTTI_PROGRESS_THREAD=%d TUTTI_SILENCE=%d",
-             algorithm ? algorithm : "auto", slices[pick(seed, 11, TT_COUNT(slices))],
-             pick(seed, 12, 4) == 0, plan->fault == STOP ? SILENCE_SECONDS : 30);
+    snprintf(
+        env, capacity, "TUTTI_ALGO=%s TUTTI_SLICE=%s TUTTI_PROGRESS_THREAD=%d TUTTI_SILENCE=%d",
+        algorithm ? algorithm : "auto", slices[pick(seed, 11, TT_COUNT(slices))],
+        pick(seed, 12, 4) == 0, plan->fault == STOP || plan->fault == CUT ? SILENCE_SECONDS : 30);
+}
+
+static fault_t pick_fault(uint64_t seed)
+{
+    static const fault_t faults[] = {KILL,     KILL,     KILL,   KILL,   KILL, KILL, MISMATCH,
+                                     MISMATCH, MISMATCH, MEMORY, MEMORY, STOP, CUT};
+    fault_t fault = faults[pick(seed, 1, TT_COUNT(faults))];
+
+    return (fault == CUT && !can_cut) || (fault == MEMORY && IS_SANITIZED) ? KILL : fault;
 }
 
 static bool run_trial(int index, void *plans)
 {
-    static const fault_t faults[] = {KILL, KILL, KILL, STOP, MISMATCH, MISMATCH};
     static const int sizes[] = {2, 2, 3, 3, 3, 4, 4, 5, 6, 8};
     uint64_t seed = first_seed + (uint64_t)index;
     plan_t *plan = (plan_t *)plans + index;
@@ -253,15 +346,22 @@ static bool run_trial(int index, void *plans)
     char env[256];
 
     *plan = (plan_t){.seed = seed,
-                     .fault = faults[pick(seed, 1, TT_COUNT(faults))],
+                     .fault = pick_fault(seed),
                      .size = sizes[pick(seed, 2, TT_COUNT(sizes))],
                      .second_victim = NOBODY,
                      .odd_call = pick(seed, 3, 6),
+                     .has_parts = pick(seed, 13, 2),
+                     .has_steps = pick(seed, 14, 2),
                      .patient = pick(seed, 4, 2)};
     plan->victim = pick(seed, 5, plan->size);
-    if (plan->fault != MISMATCH && plan->size > 2 && pick(seed, 6, 3) == 0)
+    if (is_fatal(plan->fault) && plan->size > 2 && pick(seed, 6, 3) == 0)
         plan->second_victim = (plan->victim + 1 + pick(seed, 7, plan->size - 1)) % plan->size;
     pick_settings(plan, env, sizeof env);
+    if (plan->fault == CUT) {
+        plan->patient = true;
+        route = pick(seed, 15, 2) ? ROUTE_TAG_TCP : ROUTE_READ_TCP;
+        enter_own_network();
+    }
 
     job_t job = {.size = plan->size, .env = env, .doomed = doomed_ranks(plan), .argument = plan};
     if (route == ROUTE_COUNT && can_fake_hosts())
@@ -299,10 +399,15 @@ static void report(const plan_t *plans, fault_t fault)
 static void survivors_get_an_error_and_work_on(void)
 {
     plan_t *plans = shared_memory((size_t)trials * sizeof *plans);
+
+    can_cut = can_own_a_network();
+    if (IS_SANITIZED)
+        skip_test("a sanitizer cannot run under a memory limit");
+
     int failures = run_side_by_side(trials, SIDE_BY_SIDE, run_trial, plans);
 
     printf("\n%d of %d trials failed. Seconds until the last rank had its error, with "
-           "TUTTI_SILENCE=%d for stops:\n%-9s %6s %8s %8s %8s\n",
+           "TUTTI_SILENCE=%d for stops and cuts:\n%-9s %6s %8s %8s %8s\n",
            failures, trials, SILENCE_SECONDS, "fault", "trials", "median", "99%", "most");
     for (int fault = 0; fault < FAULT_KINDS; fault++)
         report(plans, (fault_t)fault);

@@ -1,6 +1,5 @@
 /* A fault ends one communicator of a job, and says which process it is about. */
 #include <signal.h>
-#include <unistd.h>
 
 #include "collectives/support/pattern.h"
 #include "faults/scene.h"
@@ -92,6 +91,29 @@ static void a_part_outlives_a_failed_parent(void)
     play_on_every_route((job_t){.size = 3}, fail_the_parent);
 }
 
+/* The first calls and the lowest ranks are the likeliest to give two communicators one id. */
+static void shrink_after_many_parts(const tutti_comm_params_t *params, scene_t *scene)
+{
+    tutti_comm_t *comm = join(params);
+    tutti_comm_t *parts[6], *survivors;
+
+    (void)scene;
+    for (int i = 0; i < (int)TT_COUNT(parts); i++)
+        CHECK_OK(tutti_comm_split(comm, (params->rank + i) / (1 + i % 3), 0, &parts[i]));
+    for (size_t i = 0; i < TT_COUNT(parts); i++)
+        CHECK_OK(tutti_comm_destroy(parts[i]));
+    sleep_seconds(0.1);
+    CHECK_OK(tutti_comm_shrink(comm, &survivors));
+    CHECK(tutti_comm_size(survivors) == params->size);
+    CHECK_OK(tutti_comm_destroy(survivors));
+    CHECK_OK(tutti_comm_destroy(comm));
+}
+
+static void no_part_is_taken_for_another(void)
+{
+    play(ROUTE_COUNT, (job_t){.size = 8}, shrink_after_many_parts);
+}
+
 /* Rank 3 is rank 1 of its row. The other row has no part in its death. */
 static void die_in_a_row(const tutti_comm_params_t *params, scene_t *scene)
 {
@@ -147,8 +169,6 @@ static void lose_a_corner(const tutti_comm_params_t *params, scene_t *scene)
     CHECK_ERROR(status, TUTTI_ERR_PEER_FAILED, params->rank ? "job rank 3" : "rank 3");
     CHECK_OK(tutti_comm_shrink(comm, &survivors));
     check_within(scene, 2);
-    if (params->rank == 0)
-        dprintf(*(int *)scene->argument, " %.2f s ", tt_now() - scene->struck_at);
     word = 1;
     CHECK_OK(sum(survivors, &word, 1, NULL));
     CHECK(word == 3);
@@ -160,12 +180,10 @@ static void lose_a_corner(const tutti_comm_params_t *params, scene_t *scene)
 
 static void a_grid_shrinks_without_destroying_its_rows_and_columns(void)
 {
-    int log = dup(STDERR_FILENO);
-
-    play_on_every_route((job_t){.size = 4, .doomed = 1 << 3, .argument = &log}, lose_a_corner);
-    close(log);
+    play_on_every_route((job_t){.size = 4, .doomed = 1 << 3}, lose_a_corner);
 }
 
 TEST_MAIN(TEST(a_timeout_mismatch_or_abort_spares_siblings_and_parent),
-          TEST(a_part_outlives_a_failed_parent), TEST(messages_in_a_part_name_the_process),
+          TEST(a_part_outlives_a_failed_parent), TEST(no_part_is_taken_for_another),
+          TEST(messages_in_a_part_name_the_process),
           TEST(a_grid_shrinks_without_destroying_its_rows_and_columns))

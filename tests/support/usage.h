@@ -8,6 +8,13 @@
 
 #include "support/harness.h"
 
+/* A sanitizer takes memory of its own, and cannot do without it. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define IS_SANITIZED true
+#else
+#define IS_SANITIZED false
+#endif
+
 /* A number from /proc/self/status, such as "Threads". Memory is in KiB. */
 static inline long process_status(const char *field)
 {

@@ -133,6 +133,8 @@ ucs_status_t tt_ucx_config_read(const tt_worker_t *worker, ucp_config_t **config
     /* The longest fragment and UCX's header fit one segment, and so one system call. */
     set_default(*config, "TCP_", "TX_SEG_SIZE", "513k");
     set_default(*config, "TCP_", "RX_SEG_SIZE", "513k");
+    /* Otherwise each message over 1 KiB that comes before its receive takes a whole segment. */
+    set_default(*config, "", "RX_MPOOL_SIZES", "64,1k,4k,16k,64k,256k");
     /* A blocking connect to a host that is gone would stall this rank for minutes. */
     set_default(*config, "TCP_", "CONN_NB", "y");
     /* With more events at once, UCX aborts if handling one closes the socket of another. */

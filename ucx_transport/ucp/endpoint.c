@@ -90,6 +90,8 @@ ucs_status_t tt_process_connect(tt_worker_t *worker, tt_ucp_process_t *process, 
         return UCS_OK;
     if (!tt_ucx_has_room_to_connect(worker->job->params.size - 1))
         return UCS_ERR_EXCEEDS_LIMIT;
+    if (!tt_worker_has_room(worker))
+        return UCS_ERR_NO_MEMORY;
 
     tt_endpoint_t *endpoint = calloc(1, sizeof *endpoint);
     /* In UCX's other mode, a peer's death may abort this process. */
@@ -138,7 +140,8 @@ void tt_endpoint_close(tt_endpoint_t *endpoint, double deadline)
     if (endpoint->error == UCS_OK)
         endpoint->error = UCS_ERR_CANCELED;
     if (UCS_PTR_IS_PTR(request)) {
-        while (ucp_request_check_status(request) == UCS_INPROGRESS && tt_now() < deadline)
+        while (ucp_request_check_status(request) == UCS_INPROGRESS && tt_now() < deadline &&
+               tt_worker_has_room(worker))
             ucp_worker_progress(worker->handle);
         ucp_request_free(request);
     }

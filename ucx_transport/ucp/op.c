@@ -19,6 +19,8 @@ tutti_status_t tt_op_new(tt_worker_t *worker, tt_transport_t *owner, size_t boun
     }
     *op = (tt_op_t){.worker = worker,
                     .owner = owner,
+                    .pinning_failures =
+                        atomic_load_explicit(&worker->pinning_failures, memory_order_relaxed),
                     .data = bounce ? bounce->data : NULL,
                     .bytes = bounce_bytes,
                     .bounce = bounce};
@@ -148,15 +150,17 @@ TT_INLINE void prepare(tt_op_t *op, ucp_request_param_t *param)
     atomic_store_explicit(&op->status, UCS_INPROGRESS, memory_order_relaxed);
 }
 
-/* False, with the op ended, if the endpoint no longer works. */
+/* False, with the op ended, if the endpoint no longer works or UCX has no room. */
 TT_INLINE bool prepare_send(tt_op_t *op, const tt_endpoint_t *endpoint, ucp_request_param_t *param)
 {
     TT_ASSERT(!op->bytes || op->bounce || op->data == (char *)&op->frame ||
               (op->memh && endpoint->has_rdma));
     prepare(op, param);
-    if (TT_UNLIKELY(endpoint->error != UCS_OK))
-        atomic_store_explicit(&op->status, endpoint->error, memory_order_relaxed);
-    return endpoint->error == UCS_OK;
+
+    ucs_status_t error = tt_worker_has_room(op->worker) ? endpoint->error : UCS_ERR_NO_MEMORY;
+    if (TT_UNLIKELY(error != UCS_OK))
+        atomic_store_explicit(&op->status, error, memory_order_relaxed);
+    return error == UCS_OK;
 }
 
 /* The callback may have run before the call that starts the operation has returned. */

@@ -17,7 +17,6 @@ void tt_ucp_open(tt_peer_t *peer)
 {
     tt_ucp_peer_t *ucp = tt_ucp_peer(peer);
 
-    ucp->pinning_failures = atomic_load(&tt_worker_of(peer)->pinning_failures);
     ucp->fragment_bytes = 512 * TT_KIB;
     while (ucp->fragment_bytes * (size_t)peer->transport->params.size > FRAGMENT_BUDGET &&
            ucp->fragment_bytes > 64 * TT_KIB)
@@ -34,14 +33,15 @@ tt_progress_t tt_ucp_failed(tt_peer_t *peer, ucs_status_t status)
     if (status == UCS_ERR_MESSAGE_TRUNCATED)
         return tt_failed_signature(transport, peer->rank);
     if (status == UCS_ERR_NO_MEMORY)
-        return tt_failed_here(transport, tt_no_memory("a UCX operation"));
+        return tt_failed_here(transport, tt_worker_explain_shortage(tt_worker_of(peer)));
     if (tt_worker_of(peer)->descriptor_shortages != tt_ucx_descriptor_shortages())
         return tt_failed(transport, TUTTI_ERR_PEER_FAILED, peer->rank,
                          "the link from %s to %s failed: %s has too many open files%s", self.text,
                          other.text, self.text, tt_limit_behind(EMFILE).text);
     if (status == UCS_ERR_UNREACHABLE && !endpoint)
         return tt_failed(transport, TUTTI_ERR_PEER_FAILED, peer->rank,
-                         "%s has no UCX transport to %s; check UCX_TLS and UCX_NET_DEVICES on both",
+                         "%s has no UCX transport to %s; check the data link, UCX_TLS and "
+                         "UCX_NET_DEVICES on both",
                          self.text, other.text);
     return tt_failed(transport, TUTTI_ERR_PEER_FAILED, peer->rank,
                      "the link from %s to %s%s%s broke: %s", self.text, other.text,
@@ -106,7 +106,7 @@ tt_progress_t tt_ucp_test(tt_peer_t *peer, const tt_op_t *op)
     if (status != UCS_INPROGRESS)
         return TT_LIKELY(status == UCS_OK) ? TT_DONE : tt_ucp_failed(peer, status);
     if (TT_UNLIKELY(atomic_load_explicit(&worker->pinning_failures, memory_order_relaxed) !=
-                    tt_ucp_peer(peer)->pinning_failures))
+                    op->pinning_failures))
         return tt_failed_here(peer->transport, tt_pinning_explain_exhaustion(&worker->pinning));
     return TT_IDLE;
 }
@@ -171,8 +171,11 @@ void tt_ucp_hear(tt_peer_t *peer, const tt_am_header_t *header, const void *payl
 
     if (header->kind == TT_AM_TAG_CREDIT) {
         ucp->tag.credited_weight = header->value;
+    } else if (header->kind == TT_AM_ACCESSING && header->value) {
+        ucp->may_access = true;
     } else if (header->kind == TT_AM_ACCESSING) {
         ucp->accesses_windows = true;
+        tt_am_send_copy(peer, (tt_am_header_t){.kind = TT_AM_ACCESSING, .value = 1}, NULL, 0);
     } else if (header->kind == TT_AM_ABANDONED) {
         ucp->has_abandoned = true;
         ucp->whole_fragments = header->value;
@@ -240,8 +243,10 @@ static bool is_adapter_busy(const tt_ucp_peer_t *ucp, const tt_op_t *flush, uint
     bool is_busy = is_working_in_place(&ucp->tag.in) || (flush && flush->request) ||
                    (ucp->process->pongs < ping && ucp->endpoint->error == UCS_OK);
 
-    for (int slot = 0; slot < TT_ACCESS_SLOTS; slot++)
-        is_busy |= is_working_in_place(&ucp->slots[slot].pipeline);
+    /* Even a get or put through a bounce buffer needs its slot's key until it ends. */
+    for (const tt_rdma_slot_t *slot = ucp->slots; slot < ucp->slots + TT_ACCESS_SLOTS; slot++)
+        for (int i = 0; i < TT_PIPELINE_DEPTH; i++)
+            is_busy |= slot->pipeline.ops[i] && slot->pipeline.ops[i]->request;
     return is_busy;
 }
 

@@ -49,14 +49,13 @@ typedef struct {
     tt_ucp_process_t *process; /* this and the endpoint are NULL until they are needed */
     tt_endpoint_t *endpoint;
     size_t fragment_bytes;
-    unsigned pinning_failures; /* of the worker, before this peer was opened */
     tt_op_t *am, *flush;
     tt_tag_state_t tag;
     tt_read_state_t read;
     tt_rdma_slot_t slots[TT_ACCESS_SLOTS];
 
     /* For abandoning a communicator on RDMA; see peer.c. */
-    bool has_given_keys, accesses_windows, has_announced_access;
+    bool has_given_keys, accesses_windows, has_announced_access, may_access;
     bool has_abandoned;
     uint64_t whole_fragments;
 } tt_ucp_peer_t;

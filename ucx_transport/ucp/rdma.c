@@ -49,16 +49,33 @@ static tt_progress_t unpack_key(tt_peer_t *peer, tt_rdma_slot_t *slot,
     return TT_DONE;
 }
 
-static tt_progress_t begin(tt_peer_t *peer, tt_rdma_slot_t *slot, const tt_access_t *access)
+/* The owner of a window must know whom to stop when it abandons the communicator. */
+static bool may_access_windows(tt_peer_t *peer)
 {
     tt_ucp_peer_t *ucp = tt_ucp_peer(peer);
 
-    /* The owner of a window must know whom to stop when it abandons the communicator. */
-    if (!access->acknowledges && !ucp->has_announced_access) {
+    if (!ucp->has_announced_access) {
         ucp->has_announced_access = true;
         tt_am_send_copy(peer, (tt_am_header_t){.kind = TT_AM_ACCESSING}, NULL, 0);
         tt_am_push(peer);
     }
+    return ucp->may_access;
+}
+
+/* With the lock held and nothing unread, no other thread can have told the peer that this one has
+ * seen its TT_AM_ABANDONED. */
+static void lock_up_to_date(tt_peer_t *peer)
+{
+    const tt_inbox_t *inbox = &peer->transport->inbox;
+
+    for (tt_lock_job(peer); inbox->has_news && !inbox->is_in_use; tt_lock_job(peer)) {
+        tt_unlock_job(peer);
+        tt_am_deliver(peer->transport);
+    }
+}
+
+static tt_progress_t begin(tt_peer_t *peer, tt_rdma_slot_t *slot, const tt_access_t *access)
+{
     slot->is_running = true;
     tt_pipeline_begin(&slot->pipeline, access->local, access->bytes);
     return unpack_key(peer, slot, access->remote);
@@ -73,10 +90,11 @@ static tt_progress_t post_fragments(tt_peer_t *peer, tt_rdma_slot_t *slot, tt_ac
 
     while ((progress = tt_pipeline_next(peer, &slot->pipeline, access->local, access->is_write,
                                         &op)) == TT_MOVED) {
-        tt_am_deliver(peer->transport);
-        if (ucp->has_abandoned)
+        lock_up_to_date(peer);
+        if (ucp->has_abandoned) {
+            tt_unlock_job(peer);
             return tt_ucp_failed_abandoned(peer);
-        tt_lock_job(peer);
+        }
         tt_op_access(op, ucp->endpoint, access->is_write,
                      access->remote->address + access->offset + access->requested, slot->rkey);
         tt_unlock_job(peer);
@@ -118,6 +136,8 @@ tt_progress_t tt_ucp_access(tt_peer_t *peer, tt_access_t *access)
     if (!slot->is_running) {
         if (!access->remote->rkey_bytes || !tt_ucp_has_rdma(peer))
             return tt_access_emulate(peer, access);
+        if (!access->acknowledges && !may_access_windows(peer))
+            return TT_IDLE;
         if (begin(peer, slot, access) == TT_FAILED)
             return TT_FAILED;
     }

@@ -1,14 +1,19 @@
 /* The life of the job's UCX context and worker. */
 #include "ucx_transport/ucp/worker.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 #include "ucx_transport/devices/interfaces.h"
 #include "ucx_transport/ucp/hooks.h"
+#include "util/process.h"
 #include "util/system.h"
 
 #define CLOSE_SECONDS 0.1
 #define MOST_SETTLING_TURNS 256
+/* One chunk of each of UCX's pools for arriving messages; see RX_MPOOL_SIZES in config.c. */
+#define ROOM_BYTES (128 * TT_MIB)
 
 static tutti_status_t explain(const char *step, ucs_status_t status)
 {
@@ -77,6 +82,27 @@ static tutti_status_t check_limits(const tt_worker_t *worker)
     return tt_ucx_check_limits(count, worker->pinning.needed ? (int)worker->rdma.active_ports : 0);
 }
 
+static bool is_limited(int resource)
+{
+    struct rlimit limit;
+
+    return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+}
+
+/* If UCX cannot get a buffer for a message that has arrived, it aborts or drops the message. */
+bool tt_worker_probe_room(void)
+{
+    return tt_probe_memory(ROOM_BYTES) == TUTTI_OK;
+}
+
+tutti_status_t tt_worker_explain_shortage(const tt_worker_t *worker)
+{
+    if (!worker->has_memory_limit)
+        return tt_no_memory("a UCX operation");
+    return tt_fail(TUTTI_ERR_NO_MEMORY, "UCX needs %zu MiB to spare for arriving messages%s",
+                   ROOM_BYTES / TT_MIB, tt_limit_behind(ENOMEM).text);
+}
+
 static tutti_status_t start(tt_worker_t *worker)
 {
     const tt_job_transport_params_t *params = &worker->job->params;
@@ -84,6 +110,9 @@ static tutti_status_t start(tt_worker_t *worker)
 
     TT_TRY(tt_pinning_plan(tt_ucx_uses_rdma(&worker->rdma, params->hosts), &worker->pinning));
     TT_TRY(check_limits(worker));
+    /* On RDMA, the two system calls of a probe would double the latency. */
+    worker->has_memory_limit =
+        !worker->pinning.needed && (is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA));
     tt_ucx_mute(params->log);
 
     tutti_status_t status = open_context(worker);
@@ -143,6 +172,14 @@ static TT_COLD bool poll_under_memlock_limit(tt_worker_t *worker)
 
 bool tt_worker_poll(tt_worker_t *worker)
 {
+    tt_transport_t *transport = worker->job->polling;
+
+    if (!tt_worker_has_room(worker)) {
+        if (transport && transport->facts.networked && !transport->has_failed)
+            tt_failed_here(transport, tt_worker_explain_shortage(worker));
+        return false;
+    }
+
     bool moved = TT_UNLIKELY(worker->pinning.limit) ? poll_under_memlock_limit(worker)
                                                     : ucp_worker_progress(worker->handle) != 0;
 
@@ -165,11 +202,13 @@ bool tt_worker_arm(tt_worker_t *worker, int *fd)
 {
     pthread_mutex_lock(&worker->job->lock);
 
-    bool armed = TAILQ_EMPTY(&worker->pings) && !tt_am_needs_receive(worker) &&
+    /* Without room nothing is taken, so the descriptor would stay readable. */
+    bool has_room = tt_worker_has_room(worker);
+    bool armed = has_room && TAILQ_EMPTY(&worker->pings) && !tt_am_needs_receive(worker) &&
                  ucp_worker_arm(worker->handle) == UCS_OK;
     pthread_mutex_unlock(&worker->job->lock);
     *fd = armed ? worker->event_fd : -1;
-    return armed;
+    return armed || !has_room;
 }
 
 void tt_worker_drain(tt_worker_t *worker, const tt_range_t *addresses)
@@ -215,7 +254,7 @@ static void stop(tt_worker_t *worker)
     tt_bounces_free(worker);
     /* UCX 1.13 aborts if it is destroyed with the answer to a connecting peer still queued. */
     for (double deadline = tt_now() + CLOSE_SECONDS;
-         ucp_worker_progress(worker->handle) && tt_now() < deadline;)
+         tt_worker_has_room(worker) && ucp_worker_progress(worker->handle) && tt_now() < deadline;)
         continue;
     ucp_worker_destroy(worker->handle);
     tt_ucx_count_workers(-1);

@@ -91,6 +91,7 @@ typedef struct tt_op {
     _Atomic int status; /* a ucs_status_t */
     bool is_receive;
     bool is_released;
+    unsigned pinning_failures; /* of the worker, before this op */
     /* Its buffer is a bounce buffer, or the caller's memory with or without a registration. */
     char *data;
     size_t bytes;
@@ -120,9 +121,23 @@ struct tt_worker {
     tt_pinning_t pinning;
     _Atomic unsigned pinning_failures;
     unsigned descriptor_shortages; /* in the process, before this worker was made */
+    bool has_memory_limit;
     bool has_checked_for_tcp;
     bool is_stopping;
 };
+
+/* ---- worker.c ---- */
+
+/* Whether a limit on memory leaves UCX all that it may take in one call. If not, UCX must not be
+ * called. */
+bool tt_worker_probe_room(void) TT_COLD;
+/* Why an operation found no memory. */
+tutti_status_t tt_worker_explain_shortage(const tt_worker_t *worker) TT_COLD;
+
+TT_INLINE bool tt_worker_has_room(const tt_worker_t *worker)
+{
+    return TT_LIKELY(!worker->has_memory_limit) || tt_worker_probe_room();
+}
 
 /* ---- endpoint.c: all called with the job's lock ---- */
 
