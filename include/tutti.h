@@ -149,7 +149,7 @@ tutti_status_t tutti_reduce_local(void *out, const void *left, const void *right
 typedef struct tutti_comm tutti_comm_t;
 typedef struct tutti_request tutti_request_t;
 
-/* A meeting point and a job secret, as plain bytes. */
+/* A root address and a job secret, as plain bytes. */
 typedef struct tutti_id {
     unsigned char bytes[256];
 } tutti_id_t;
@@ -167,7 +167,7 @@ typedef int (*tutti_allgather_fn)(const void *mine, void *all, size_t bytes, voi
 typedef tutti_status_t (*tutti_watch_fn)(void *context);
 
 /* Set at most one of address, id and allgather, together with rank and size. With none of them,
- * ranks meet through their launcher, and rank and size stay 0. */
+ * ranks bootstrap through their launcher, and rank and size stay 0. */
 typedef struct tutti_comm_params {
     size_t struct_size;
     int rank;
@@ -183,7 +183,7 @@ typedef struct tutti_comm_params {
     void *watch_context;
 } tutti_comm_params_t;
 
-/* Collective. With params == NULL, rank, size and meeting point come from the launcher; with no
+/* Collective. With params == NULL, rank, size and root address come from the launcher; with no
  * launcher the job has one rank. May be called many times in a job. */
 tutti_status_t tutti_comm_create(const tutti_comm_params_t *params, tutti_comm_t **comm);
 
@@ -400,7 +400,8 @@ typedef struct tutti_envelope {
 } tutti_envelope_t;
 
 /* Receives up to `count` elements, also from TUTTI_ANY_PEER or with TUTTI_ANY_TAG. The type must
- * equal the sender's. `envelope` may be NULL; it is filled when the receive ends. */
+ * equal the sender's. `envelope` may be NULL; it is filled when the receive ends. A sender's
+ * messages keep their order, but only within each tag once its backlog is full. */
 tutti_status_t tutti_recv_up_to(tutti_comm_t *comm, void *recv, size_t count, tutti_type_t type,
                                 int peer, int tag, tutti_envelope_t *envelope,
                                 tutti_request_t **request);

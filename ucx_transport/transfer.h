@@ -32,7 +32,7 @@ struct tt_transfer {
     uint64_t signature;
     uint32_t unit; /* fragments are multiples of it */
     bool incoming_first;
-    bool streaming; /* the call is too large for the caches, and will not read this again */
+    bool non_temporal; /* the call is too large for the caches, and will not read this again */
 
     bool fresh; /* a send of what the call has just written, which is dirty in this core's cache */
 
@@ -75,12 +75,12 @@ TT_INLINE void tt_iter_skip(tt_iov_iter_t *iter, size_t bytes)
         iter->offset -= iter->iov++->bytes;
 }
 
-TT_INLINE void tt_iter_pack(tt_iov_iter_t *iter, bool streaming, char *to, size_t bytes)
+TT_INLINE void tt_iter_pack(tt_iov_iter_t *iter, bool non_temporal, char *to, size_t bytes)
 {
     while (bytes) {
         size_t part = tt_min(bytes, iter->iov->bytes - iter->offset);
 
-        tt_store(NULL, streaming, to, NULL, iter->iov->data + iter->offset, part);
+        tt_store(NULL, non_temporal, to, NULL, iter->iov->data + iter->offset, part);
         tt_iter_skip(iter, part);
         to += part;
         bytes -= part;
@@ -98,7 +98,7 @@ TT_INLINE void tt_transfer_absorb(tt_transfer_t *transfer, const char *incoming,
         char *out = iter->iov->data + iter->offset;
         const char *own = iter->iov->own + iter->offset;
 
-        tt_store(transfer->reducer, transfer->streaming, out, swapped ? incoming : own,
+        tt_store(transfer->reducer, transfer->non_temporal, out, swapped ? incoming : own,
                  swapped ? own : incoming, part);
         tt_iter_skip(iter, part);
         incoming += part;

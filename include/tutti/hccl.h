@@ -89,12 +89,13 @@ uint64_t HcclDataTypeSize(HcclDataType dataType);
 /* ---- Communicators ---- */
 
 typedef struct HcclCommConfig {
-    size_t structSize;                 /* sizeof(HcclCommConfig); zero the fields you do not use */
-    const tutti_comm_params_t *params; /* how ranks meet, as in tutti_comm_create; may be NULL */
-    uint64_t bufferSize;               /* of the HCCL buffer; ranks agree; 0 takes the default */
+    size_t structSize; /* sizeof(HcclCommConfig); zero the fields you do not use */
+    const tutti_comm_params_t
+        *params;         /* how ranks bootstrap, as in tutti_comm_create; may be NULL */
+    uint64_t bufferSize; /* of the HCCL buffer; ranks agree; 0 takes the default */
 } HcclCommConfig;
 
-/* Collective. With config == NULL, ranks meet through their launcher. */
+/* Collective. With config == NULL, ranks bootstrap through their launcher. */
 HcclResult HcclCommInit(const HcclCommConfig *config, HcclComm *comm);
 
 /* Gives unfinished tasks one second, then aborts them. Frees everything, whatever it returns.

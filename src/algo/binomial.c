@@ -98,11 +98,11 @@ static tt_cost_t tree_cost(const tt_model_t *model, double bytes, bool by_shares
 
         if (senders > 0)
             senders = tt_most(1, senders / (2 * span));
-        cost.beat += tt_busy(model, bytes * part, senders) + work;
+        cost.per_slice += tt_busy(model, bytes * part, senders) + work;
         if (2 * span <= model->size)
             cost.pass += tt_latency(model, senders);
     }
-    cost.pass += cost.beat;
+    cost.pass += cost.per_slice;
     return cost;
 }
 

@@ -150,9 +150,10 @@ static tt_cost_t one_way(const tt_model_t *model, double bytes, int levels, bool
         cost.pass += tt_latency(model, senders) +
                      children * (tt_busy(model, bytes / TREES, senders) + work / TREES);
     }
-    cost.beat = children * (tt_busy(model, bytes / TREES, off_host) + work / TREES);
+    cost.per_slice = children * (tt_busy(model, bytes / TREES, off_host) + work / TREES);
     if (model->run > 1)
-        cost.beat = fmax(cost.beat, children * (tt_busy(model, bytes / TREES, 0) + work / TREES));
+        cost.per_slice =
+            fmax(cost.per_slice, children * (tt_busy(model, bytes / TREES, 0) + work / TREES));
     return cost;
 }
 
@@ -172,8 +173,8 @@ static tt_cost_t rooted_cost(const tt_model_t *model, double bytes, bool upward)
     tt_cost_t cost = one_way(model, bytes, tt_log2_up(model->size), upward);
 
     if (model->size == 2) { /* both halves go over the one edge */
-        cost.pass += cost.beat;
-        cost.beat *= 2;
+        cost.pass += cost.per_slice;
+        cost.per_slice *= 2;
     }
     return cost;
 }

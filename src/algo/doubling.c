@@ -151,7 +151,7 @@ static tt_cost_t scan_cost(const tt_model_t *model, double bytes)
     tt_cost_t cost = tt_lockstep(rounds_time(model, bytes, model->size) + second_reductions, 4);
 
     if (model->size == 2) /* nothing comes back */
-        cost.beat -= tt_latency(model, tt_shift_senders(model, 1));
+        cost.per_slice -= tt_latency(model, tt_shift_senders(model, 1));
     return cost;
 }
 

@@ -98,7 +98,7 @@ static tt_cost_t lanes_cost(const tt_model_t *model, double bytes)
     tt_cost_t cost = tt_cost_then(inside, across);
 
     if (is_staged(model->algorithm)) {
-        cost.beat = fmax(inside.beat, across.beat);
+        cost.per_slice = fmax(inside.per_slice, across.per_slice);
         cost.stages++;
     }
     cost.slots = across.slots + (model->widened ? blocks : 0) +

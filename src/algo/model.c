@@ -99,6 +99,6 @@ double tt_fan(const tt_model_t *model, double bytes, int senders)
 
 tt_cost_t tt_cost_then(tt_cost_t first, tt_cost_t second)
 {
-    return (tt_cost_t){first.pass + second.pass, first.beat + second.beat,
+    return (tt_cost_t){first.pass + second.pass, first.per_slice + second.per_slice,
                        tt_most(first.slots, second.slots), first.stages + second.stages};
 }

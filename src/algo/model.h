@@ -29,10 +29,10 @@ typedef struct {
 } tt_model_t;
 
 typedef struct {
-    double pass; /* of one slice, from start to end */
-    double beat; /* that each further slice adds */
-    int slots;   /* no rank needs more scratch slots */
-    int stages;  /* after the first */
+    double pass;      /* of one slice, from start to end */
+    double per_slice; /* that each further slice adds */
+    int slots;        /* no rank needs more scratch slots */
+    int stages;       /* after the first */
 } tt_cost_t;
 
 tt_model_t tt_model(const tt_topology_t *topology, const tt_fabric_t *fabric);
@@ -79,7 +79,7 @@ static inline double tt_fan_reducing(const tt_model_t *model, double bytes, bool
 /* The cost of an algorithm whose slices do not overlap. */
 static inline tt_cost_t tt_lockstep(double time, int slots)
 {
-    return (tt_cost_t){.pass = time, .beat = time, .slots = slots};
+    return (tt_cost_t){.pass = time, .per_slice = time, .slots = slots};
 }
 
 /* One after the other, in the same scratch. */

@@ -8,11 +8,11 @@
  * output of a block are the same memory.
  *
  * Slices. The engine runs the schedule once for each slice: the same range of elements in every
- * block. In beat t it goes through the actions in order, and starts each on slice t - stage. An
- * action starts once it has ended its own previous slice and its dependencies have ended this one;
- * until then, no later action starts. Actions end in any order. A send may not end before its
- * receive has started. Messages between two ranks arrive in order, so both ends of a message give
- * it the same stage. Slice s uses copy s % (stages + 1) of the scratch slots. */
+ * block. In pipeline step t it goes through the actions in order, and starts each on slice t -
+ * stage. An action starts once it has ended its own previous slice and its dependencies have ended
+ * this one; until then, no later action starts. Actions end in any order. A send may not end before
+ * its receive has started. Messages between two ranks arrive in order, so both ends of a message
+ * give it the same stage. Slice s uses copy s % (stages + 1) of the scratch slots. */
 #ifndef TT_ALGO_SCHEDULE_H
 #define TT_ALGO_SCHEDULE_H
 

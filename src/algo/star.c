@@ -70,7 +70,8 @@ static tt_cost_t star_cost(const tt_model_t *model, double each, double work, in
     int senders = tt_least(1, tt_shift_senders(model, 1));
     double busy = tt_fan(model, each, senders) + work;
 
-    return (tt_cost_t){.pass = tt_latency(model, senders) + busy, .beat = busy, .slots = slots};
+    return (tt_cost_t){
+        .pass = tt_latency(model, senders) + busy, .per_slice = busy, .slots = slots};
 }
 
 static tt_cost_t broadcast_cost(const tt_model_t *model, double bytes)
@@ -100,10 +101,10 @@ static tt_cost_t scatter_reduce_cost(const tt_model_t *model, double bytes)
         tt_cost_then(tt_direct_reduce_scatter.cost(model, bytes), shares_cost(model, bytes));
 
     /* The root also sends, which is not free beside its receiving. */
-    double sending = shares_cost(model, bytes).beat / 2;
+    double sending = shares_cost(model, bytes).per_slice / 2;
 
     cost.pass += sending;
-    cost.beat += sending;
+    cost.per_slice += sending;
     cost.slots++;
     return cost;
 }

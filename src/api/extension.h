@@ -16,12 +16,13 @@ struct tt_extension {
     /* May be NULL. Runs inside tt_comm_enter, on any thread, even while the owner of the
      * communicator is not calling Tutti. May call tt_comm_send_am. `data` is not aligned. */
     void (*on_am)(tt_extension_t *self, int peer, const void *data, size_t bytes);
-    /* Runs at the start of tutti_comm_destroy, outside tt_comm_enter; no mail comes after it. */
+    /* Runs at the start of tutti_comm_destroy, outside tt_comm_enter; no active message comes after
+     * it. */
     void (*destroy)(tt_extension_t *self);
 };
 
 /* Both outside tt_comm_enter, on the thread that uses the communicator. Once an extension takes
- * mail, any thread may enter. Mail that comes before that is dropped. */
+ * active messages, any thread may enter. Those that come before that are dropped. */
 tt_extension_t *tt_comm_extension(tutti_comm_t *comm, tt_layer_t layer);
 tutti_status_t tt_comm_extend(tutti_comm_t *comm, tt_layer_t layer, tt_extension_t *extension);
 

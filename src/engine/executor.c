@@ -8,7 +8,7 @@
 #define BLOCK_MULTIPLE 64
 #define BLOCK_MULTIPLE_FROM 4096
 /* With its input, this much data outgrows a core's share of any cache. */
-#define STREAMING_FROM (12 * TT_MIB)
+#define NON_TEMPORAL_FROM (12 * TT_MIB)
 /* Beyond this, memory is too busy to take a detour through it. */
 #define CACHED_UP_TO (4 * TT_MIB)
 
@@ -69,12 +69,12 @@ static void find_last_writes(tt_executor_t *executor, const tt_schedule_t *sched
     for (int i = 0; i < schedule->action_count; i++) {
         const tt_action_t *action = &schedule->actions[i];
 
-        executor->tasks[i].transfer.streaming =
+        executor->tasks[i].transfer.non_temporal =
             action->kind != TT_SEND && action->piece_count &&
             schedule->pieces[action->first_piece].to.buffer == TT_OUTPUT;
         for (int d = 0; d < action->dependency_count; d++)
             executor->tasks[schedule->dependencies[action->first_dependency + d]]
-                .transfer.streaming = false;
+                .transfer.non_temporal = false;
     }
 }
 
@@ -96,13 +96,13 @@ tutti_status_t tt_executor_begin(tt_executor_t *executor, tt_planner_t *planner,
         TT_TRY(grow(executor, tasks, iovs, scratch));
     for (size_t i = 0; i < tasks; i++) {
         executor->tasks[i].slices_ended = 0;
-        executor->tasks[i].transfer.streaming = false;
+        executor->tasks[i].transfer.non_temporal = false;
     }
-    if (call_bytes(executor, operation) >= STREAMING_FROM && !operation->plan.shape.in_place)
+    if (call_bytes(executor, operation) >= NON_TEMPORAL_FROM && !operation->plan.shape.in_place)
         find_last_writes(executor, schedule);
     executor->operation = operation;
     executor->schedule = schedule;
-    executor->beat = 0;
+    executor->pipeline_step = 0;
     executor->next_action = executor->active_count = 0;
     return TUTTI_OK;
 }
@@ -113,7 +113,7 @@ void tt_executor_skip(tt_executor_t *executor, const tt_fast_path_t *fast_path, 
         executor->tasks[fast_path->steps[i].action].slices_ended = 1;
 }
 
-static void run_locally(const tt_executor_t *executor, const tt_action_t *action, bool streaming,
+static void run_locally(const tt_executor_t *executor, const tt_action_t *action, bool non_temporal,
                         size_t slice)
 {
     const tt_plan_t *plan = &executor->operation->plan;
@@ -127,10 +127,10 @@ static void run_locally(const tt_executor_t *executor, const tt_action_t *action
         char *to = tt_address(executor, piece->to, slice);
         const char *from = tt_address(executor, piece->from, slice);
         if (action->kind == TT_COPY)
-            tt_store(NULL, streaming, to, NULL, from, count * plan->reducer.unit);
+            tt_store(NULL, non_temporal, to, NULL, from, count * plan->reducer.unit);
         else if (action->kind == TT_REDUCE)
-            tt_store(&plan->reducer, streaming, to, from, tt_address(executor, piece->other, slice),
-                     count * plan->reducer.unit);
+            tt_store(&plan->reducer, non_temporal, to, from,
+                     tt_address(executor, piece->other, slice), count * plan->reducer.unit);
         else if (action->kind == TT_WIDEN)
             plan->widen(to, from, count);
         else
@@ -171,7 +171,7 @@ TT_INLINE tt_progress_t start(tt_executor_t *executor, tt_transport_t *transport
     const tt_operation_t *operation = executor->operation;
 
     if (action->kind > TT_RECV_REDUCE) {
-        run_locally(executor, action, transfer->streaming, slice);
+        run_locally(executor, action, transfer->non_temporal, slice);
         return TT_DONE;
     }
     transfer->iter = find_iovs(executor, action, slice);
@@ -200,7 +200,7 @@ TT_INLINE bool is_ready(const tt_executor_t *executor, const tt_action_t *action
     return task->slices_ended == slice;
 }
 
-/* Starts what it can of this beat. Gives TT_DONE once all of it has started. */
+/* Starts what it can of this pipeline step. Gives TT_DONE once all of it has started. */
 TT_INLINE tt_progress_t start_beat(tt_executor_t *executor, tt_transport_t *transport)
 {
     const tt_schedule_t *schedule = executor->schedule;
@@ -209,7 +209,8 @@ TT_INLINE tt_progress_t start_beat(tt_executor_t *executor, tt_transport_t *tran
     for (; executor->next_action < schedule->action_count; executor->next_action++) {
         const tt_action_t *action = &schedule->actions[executor->next_action];
         tt_task_t *task = &executor->tasks[executor->next_action];
-        size_t slice = executor->beat - (size_t)action->stage; /* wraps before its first beat */
+        size_t slice = executor->pipeline_step -
+                       (size_t)action->stage; /* wraps before its first pipeline step */
 
         if (slice >= executor->slices || task->slices_ended > slice)
             continue;
@@ -225,7 +226,7 @@ TT_INLINE tt_progress_t start_beat(tt_executor_t *executor, tt_transport_t *tran
         result = TT_MOVED;
     }
     executor->next_action = 0;
-    executor->beat++;
+    executor->pipeline_step++;
     return TT_DONE;
 }
 
@@ -253,15 +254,17 @@ TT_INLINE tt_progress_t advance_active(tt_executor_t *executor, tt_transport_t *
 
 tt_progress_t tt_executor_advance(tt_executor_t *executor, tt_transport_t *transport)
 {
-    size_t beats = executor->slices + (size_t)executor->schedule->stages - 1;
+    size_t pipeline_steps = executor->slices + (size_t)executor->schedule->stages - 1;
     tt_progress_t result = advance_active(executor, transport);
 
-    if (result != TT_FAILED && executor->beat < beats) {
+    if (result != TT_FAILED && executor->pipeline_step < pipeline_steps) {
         tt_progress_t step = start_beat(executor, transport);
 
         if (step != TT_IDLE)
             result = step == TT_FAILED ? TT_FAILED : TT_MOVED;
     }
-    return result != TT_FAILED && executor->beat >= beats && !executor->active_count ? TT_DONE
-                                                                                     : result;
+    return result != TT_FAILED && executor->pipeline_step >= pipeline_steps &&
+                   !executor->active_count
+               ? TT_DONE
+               : result;
 }

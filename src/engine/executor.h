@@ -33,7 +33,7 @@ typedef struct {
     size_t block;    /* elements in the largest block */
     size_t slice;
     size_t slices;
-    size_t beat;
+    size_t pipeline_step;
     int next_action;
     int active_count;
 

@@ -15,8 +15,8 @@ static void store_cached(const tt_reducer_t *reducer, char *out, const char *lef
 
 #define BURST 8
 
-/* A load stalls behind a streaming store to the same place in another page, so that a copy to just
- * past its source would crawl. Hence all of a burst's loads come first. */
+/* A load stalls behind a non-temporal store to the same place in another page, so that a copy to
+ * just past its source would crawl. Hence all of a burst's loads come first. */
 TT_INLINE void stream_piece(char *out, const char *from)
 {
     for (size_t at = 0; at < PIECE; at += BURST * sizeof(__m128i)) {
@@ -31,8 +31,8 @@ TT_INLINE void stream_piece(char *out, const char *from)
     }
 }
 
-void tt_store_streaming(const tt_reducer_t *reducer, char *out, const char *left, const char *right,
-                        size_t bytes)
+void tt_store_non_temporal(const tt_reducer_t *reducer, char *out, const char *left,
+                           const char *right, size_t bytes)
 {
     _Alignas(TT_CACHE_LINE) char reduced[PIECE];
     size_t at = tt_min(-(uintptr_t)out % TT_CACHE_LINE, bytes);
@@ -53,8 +53,8 @@ void tt_store_streaming(const tt_reducer_t *reducer, char *out, const char *left
 #else
 
 /* Arm's cores notice a stream of whole-line writes by themselves. */
-void tt_store_streaming(const tt_reducer_t *reducer, char *out, const char *left, const char *right,
-                        size_t bytes)
+void tt_store_non_temporal(const tt_reducer_t *reducer, char *out, const char *left,
+                           const char *right, size_t bytes)
 {
     store_cached(reducer, out, left, right, 0, bytes);
 }

@@ -25,8 +25,8 @@ TT_INLINE void tt_reduce(const tt_reducer_t *reducer, void *out, const void *lef
 }
 
 /* tt_store past the caches, which spares reading the old contents of `out` from memory. */
-void tt_store_streaming(const tt_reducer_t *reducer, char *out, const char *left, const char *right,
-                        size_t bytes);
+void tt_store_non_temporal(const tt_reducer_t *reducer, char *out, const char *left,
+                           const char *right, size_t bytes);
 
 /* On AMD's Zen 3, the C library's long copies run four times slower if the destination lies just
  * past the source within a page. The kernel of x | x is a plain vector loop, and does not. */
@@ -41,11 +41,11 @@ TT_INLINE void tt_copy(char *out, const char *from, size_t bytes)
 }
 
 /* out = left op right, or with no reducer, out = right. */
-TT_INLINE void tt_store(const tt_reducer_t *reducer, bool streaming, char *out, const char *left,
+TT_INLINE void tt_store(const tt_reducer_t *reducer, bool non_temporal, char *out, const char *left,
                         const char *right, size_t bytes)
 {
-    if (streaming)
-        tt_store_streaming(reducer, out, left, right, bytes);
+    if (non_temporal)
+        tt_store_non_temporal(reducer, out, left, right, bytes);
     else if (reducer)
         tt_reduce(reducer, out, left, right, bytes);
     else

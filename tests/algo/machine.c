@@ -202,9 +202,10 @@ static void advance(machine_t *machine, int index)
 {
     rank_t *rank = &machine->ranks[index];
 
-    for (; rank->beat < machine->slices + rank->schedule.stages - 1; rank->beat++, rank->next = 0) {
+    for (; rank->pipeline_step < machine->slices + rank->schedule.stages - 1;
+         rank->pipeline_step++, rank->next = 0) {
         for (; rank->next < rank->schedule.action_count; rank->next++) {
-            int slice = rank->beat - rank->schedule.actions[rank->next].stage;
+            int slice = rank->pipeline_step - rank->schedule.actions[rank->next].stage;
 
             if (slice < 0 || slice >= machine->slices)
                 continue;
@@ -221,7 +222,7 @@ void machine_start(machine_t *machine)
     for (int i = 0; i < machine->sample.count; i++) {
         rank_t *rank = &machine->ranks[i];
 
-        rank->beat = rank->next = 0;
+        rank->pipeline_step = rank->next = 0;
         for (int j = 0; j < rank->schedule.action_count; j++)
             rank->progress[j].started = rank->progress[j].ended = 0;
     }

@@ -14,7 +14,7 @@ typedef struct {
     tt_shape_t shape;
     tt_schedule_t schedule;
     progress_t *progress;
-    int beat, next; /* the action to start next */
+    int pipeline_step, next; /* the action to start next */
 } rank_t;
 
 /* Ranks 0, stride, 2 * stride, ... stand for all. Each other rank acts like the one at

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "collectives/support/routes.h"
+#include "collectives/support/link_modes.h"
 #include "util/parse.h"
 
 static void check_links(tutti_comm_t *comm, int hosts)

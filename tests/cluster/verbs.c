@@ -3,7 +3,7 @@
 #include <signal.h>
 
 #include "cluster/device.h"
-#include "collectives/support/routes.h"
+#include "collectives/support/link_modes.h"
 #include "support/usage.h"
 #include "util/names.h"
 
@@ -43,7 +43,7 @@ static void run_algorithms(tutti_comm_t *comm, void *index)
     check_device_carried(comm, before, bytes_sent_by_all(comm));
 }
 
-static void run_every_algorithm(route_t route)
+static void run_every_algorithm(link_mode_t mode)
 {
     for (int index = 0;; index++) {
         char env[1024] = OVER_VERBS " TUTTI_ALGO";
@@ -58,18 +58,18 @@ static void run_every_algorithm(route_t route)
         }
         if (separator == '=')
             return;
-        run_on_route(route, (job_t){.size = 3, .env = env, .argument = &index}, run_algorithms);
+        run_in_mode(mode, (job_t){.size = 3, .env = env, .argument = &index}, run_algorithms);
     }
 }
 
 static void every_algorithm_on_the_tag_link(void)
 {
-    run_every_algorithm(ROUTE_TAG);
+    run_every_algorithm(MODE_TAG);
 }
 
 static void every_algorithm_on_the_read_link(void)
 {
-    run_every_algorithm(ROUTE_READ);
+    run_every_algorithm(MODE_READ);
 }
 
 static void run_hierarchy(tutti_comm_t *comm, void *argument)
@@ -85,8 +85,8 @@ static void hierarchical_algorithms(void)
 {
     job_t job = {.size = 4, .env = OVER_VERBS " TUTTI_HIERARCHY=2"};
 
-    run_on_route(ROUTE_TAG, job, run_hierarchy);
-    run_on_route(ROUTE_READ, job, run_hierarchy);
+    run_in_mode(MODE_TAG, job, run_hierarchy);
+    run_in_mode(MODE_READ, job, run_hierarchy);
 }
 
 /* The victim dies while the others have transfers to and from it in flight. */
@@ -135,7 +135,7 @@ static void make_many_parts(tutti_comm_t *comm, void *argument)
 
 static void parts_pin_no_more_memory(void)
 {
-    run_on_route(ROUTE_TAG, (job_t){.size = 2, .env = OVER_VERBS}, make_many_parts);
+    run_in_mode(MODE_TAG, (job_t){.size = 2, .env = OVER_VERBS}, make_many_parts);
 }
 
 static void abort_a_copy(tutti_comm_t *comm, void *argument)
@@ -163,8 +163,8 @@ static void abort_a_copy(tutti_comm_t *comm, void *argument)
 
 static void an_abort_spares_the_parent(void)
 {
-    run_on_route(ROUTE_TAG, (job_t){.size = 2, .env = OVER_VERBS}, abort_a_copy);
-    run_on_route(ROUTE_READ, (job_t){.size = 2, .env = OVER_VERBS}, abort_a_copy);
+    run_in_mode(MODE_TAG, (job_t){.size = 2, .env = OVER_VERBS}, abort_a_copy);
+    run_in_mode(MODE_READ, (job_t){.size = 2, .env = OVER_VERBS}, abort_a_copy);
 }
 
 static void outlive_a_stranger(tutti_comm_t *comm, void *argument)
@@ -187,8 +187,8 @@ static void a_killed_rank(void)
 {
     job_t job = {.size = 3, .env = OVER_VERBS, .doomed = 1 << 1};
 
-    run_on_route(ROUTE_TAG, job, outlive_a_rank);
-    run_on_route(ROUTE_READ, job, outlive_a_rank);
+    run_in_mode(MODE_TAG, job, outlive_a_rank);
+    run_in_mode(MODE_READ, job, outlive_a_rank);
 }
 
 static void run_with_default_devices(const tutti_comm_params_t *params, void *argument)

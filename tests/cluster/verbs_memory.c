@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "cluster/device.h"
+#include "collectives/support/link_modes.h"
 #include "collectives/support/pattern.h"
-#include "collectives/support/routes.h"
 
 #define WORD sizeof(uint32_t)
 #define BYTES (5 * TT_MIB / 4)
@@ -95,8 +95,8 @@ static void move_every_way(const pair_t *pair, int protection)
 
 static void on_both_links(body_t body)
 {
-    run_on_route(ROUTE_TAG, (job_t){.size = 2, .env = OVER_VERBS}, body);
-    run_on_route(ROUTE_READ, (job_t){.size = 2, .env = OVER_VERBS}, body);
+    run_in_mode(MODE_TAG, (job_t){.size = 2, .env = OVER_VERBS}, body);
+    run_in_mode(MODE_READ, (job_t){.size = 2, .env = OVER_VERBS}, body);
 }
 
 static void send_from_any_memory(tutti_comm_t *comm, void *argument)

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "collectives/support/routes.h"
+#include "collectives/support/link_modes.h"
 #include "util/names.h"
 
 #define MOST_RANKS 9
@@ -67,7 +67,7 @@ static void run_forced_algorithms(tutti_comm_t *comm, void *argument)
     }
 }
 
-static void run_with(route_t route, int size, bool threads, bool many_slices)
+static void run_with(link_mode_t mode, int size, bool threads, bool many_slices)
 {
     char rules[1024];
     char env[sizeof rules + 32];
@@ -75,54 +75,54 @@ static void run_with(route_t route, int size, bool threads, bool many_slices)
     for (forced_t job = {0}; write_rules(job.index, rules, sizeof rules); job.index++) {
         snprintf(env, sizeof env, "%s TUTTI_SLICE=%d", rules, many_slices ? 200 : 0);
         job.large_bytes = many_slices ? 9000 : 300000;
-        run_on_route(route, (job_t){.size = size, .env = env, .threads = threads, .argument = &job},
-                     run_forced_algorithms);
+        run_in_mode(mode, (job_t){.size = size, .env = env, .threads = threads, .argument = &job},
+                    run_forced_algorithms);
     }
 }
 
-static void run_with_each_rank_count(route_t route)
+static void run_with_each_rank_count(link_mode_t mode)
 {
     for (int size = 1; size <= MOST_RANKS; size++)
-        run_with(route, size, false, (size + route) % 2);
+        run_with(mode, size, false, (size + mode) % 2);
 }
 
 static void on_the_mapped_link(void)
 {
-    run_with_each_rank_count(ROUTE_MAPPED);
+    run_with_each_rank_count(MODE_MAPPED);
 }
 
 static void on_the_tag_link(void)
 {
-    run_with_each_rank_count(ROUTE_TAG);
+    run_with_each_rank_count(MODE_TAG);
 }
 
 static void on_the_read_link(void)
 {
-    run_with_each_rank_count(ROUTE_READ);
+    run_with_each_rank_count(MODE_READ);
 }
 
 static void on_the_tag_link_over_tcp(void)
 {
-    run_with_each_rank_count(ROUTE_TAG_TCP);
+    run_with_each_rank_count(MODE_TAG_TCP);
 }
 
 static void on_the_read_link_over_tcp(void)
 {
-    run_with_each_rank_count(ROUTE_READ_TCP);
+    run_with_each_rank_count(MODE_READ_TCP);
 }
 
 static void with_each_way_to_copy(void)
 {
-    run_with(ROUTE_STAGED, 3, false, false);
-    run_with(ROUTE_KERNEL, 3, false, false);
-    run_with(ROUTE_KERNEL, 4, false, true);
+    run_with(MODE_STAGED, 3, false, false);
+    run_with(MODE_KERNEL, 3, false, false);
+    run_with(MODE_KERNEL, 4, false, true);
 }
 
 static void with_threads_as_ranks(void)
 {
-    run_with(ROUTE_MAPPED, 3, true, false);
-    run_with(ROUTE_TAG, 4, true, true);
-    run_with(ROUTE_READ, 2, true, false);
+    run_with(MODE_MAPPED, 3, true, false);
+    run_with(MODE_TAG, 4, true, true);
+    run_with(MODE_READ, 2, true, false);
 }
 
 static void check_bare_name(tutti_comm_t *comm, void *argument)

@@ -2,8 +2,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "collectives/support/link_modes.h"
 #include "collectives/support/pattern.h"
-#include "collectives/support/routes.h"
 
 #define SIZE 3
 #define WORDS 64

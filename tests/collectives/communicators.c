@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "collectives/support/routes.h"
+#include "collectives/support/link_modes.h"
 #include "util/names.h"
 
 static void check_members(tutti_comm_t *comm, int rank, int size)
@@ -102,8 +102,8 @@ static void check_split(tutti_comm_t *comm, void *argument)
 
 static void split_orders_by_key_and_then_by_rank(void)
 {
-    run_on_route(ROUTE_MAPPED, (job_t){.size = 7}, check_split);
-    run_on_route(ROUTE_TAG_TCP, (job_t){.size = 7, .threads = true}, check_split);
+    run_in_mode(MODE_MAPPED, (job_t){.size = 7}, check_split);
+    run_in_mode(MODE_TAG_TCP, (job_t){.size = 7, .threads = true}, check_split);
 }
 
 static void check_inheritance(const tutti_comm_params_t *params, void *argument)

@@ -2,7 +2,7 @@
  * middle whenever a peer is late. */
 #include "api/comm.h"
 #include "collectives/support/gate.h"
-#include "collectives/support/routes.h"
+#include "collectives/support/link_modes.h"
 #include "util/names.h"
 
 #define REPEATS 8
@@ -38,19 +38,18 @@ static void repeat_every_collective(tutti_comm_t *comm, void *unused)
 
 static void with_late_ranks(void)
 {
-    static const route_t routes[] = {ROUTE_MAPPED, ROUTE_TAG, ROUTE_TAG_TCP};
+    static const link_mode_t modes[] = {MODE_MAPPED, MODE_TAG, MODE_TAG_TCP};
 
-    for (size_t i = 0; i < TT_COUNT(routes); i++) {
-        run_on_route(routes[i], (job_t){.size = 2}, repeat_every_collective);
-        run_on_route(routes[i], (job_t){.size = 5}, repeat_every_collective);
+    for (size_t i = 0; i < TT_COUNT(modes); i++) {
+        run_in_mode(modes[i], (job_t){.size = 2}, repeat_every_collective);
+        run_in_mode(modes[i], (job_t){.size = 5}, repeat_every_collective);
     }
-    run_on_route(ROUTE_TAG, (job_t){.size = 2, .threads = true}, repeat_every_collective);
+    run_in_mode(MODE_TAG, (job_t){.size = 2, .threads = true}, repeat_every_collective);
 }
 
 static void with_sends_that_do_not_end_at_once(void)
 {
-    run_on_route(ROUTE_TAG, (job_t){.size = 2, .env = "UCX_RNDV_THRESH=0"},
-                 repeat_every_collective);
+    run_in_mode(MODE_TAG, (job_t){.size = 2, .env = "UCX_RNDV_THRESH=0"}, repeat_every_collective);
 }
 
 static void repeat_on_hosts(tutti_comm_t *comm, void *unused)
@@ -107,7 +106,7 @@ static void read_between_fast_calls(tutti_comm_t *comm, void *unused)
 
 static void other_requests_go_on(void)
 {
-    run_on_route(ROUTE_TAG_TCP, (job_t){.size = 2}, read_between_fast_calls);
+    run_in_mode(MODE_TAG_TCP, (job_t){.size = 2}, read_between_fast_calls);
 }
 
 /* Rank 1 comes last, so it finds rank 0's data there, and rank 0 has to be handed over. */
@@ -133,8 +132,8 @@ static void the_fast_path_runs_and_hands_over(void)
 {
     job_t job = {.size = 2, .argument = shared_memory(sizeof(gate_t))};
 
-    run_on_route(ROUTE_MAPPED, job, count_fast_calls);
-    run_on_route(ROUTE_TAG_TCP, job, count_fast_calls);
+    run_in_mode(MODE_MAPPED, job, count_fast_calls);
+    run_in_mode(MODE_TAG_TCP, job, count_fast_calls);
 }
 
 TEST_MAIN(TEST(the_fast_path_runs_and_hands_over), TEST(with_late_ranks),

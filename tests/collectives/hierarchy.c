@@ -1,5 +1,5 @@
 /* Ranks grouped by host, or as a tree. Hosts are processes with host names of their own. */
-#include "collectives/support/routes.h"
+#include "collectives/support/link_modes.h"
 
 static bool has_hosts(void)
 {

@@ -8,7 +8,7 @@ libcases_la_SOURCES = \
 	tests/collectives/support/layout.c tests/collectives/support/trial.c \
 	tests/collectives/support/pairs.c tests/collectives/support/pairs.h \
 	tests/collectives/support/reference.c tests/collectives/support/reference.h \
-	tests/collectives/support/routes.c tests/collectives/support/routes.h
+	tests/collectives/support/link_modes.c tests/collectives/support/link_modes.h
 CASES_LDADD = libcases.la $(LDADD)
 
 collective_tests = \

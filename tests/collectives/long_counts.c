@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "collectives/support/link_modes.h"
 #include "collectives/support/reference.h"
-#include "collectives/support/routes.h"
 
 #define HUGE_COUNT (((size_t)1 << 32) + 4099)
 
@@ -35,10 +35,10 @@ static void run_huge_cases(tutti_comm_t *comm, void *argument)
 
 static void collectives(void)
 {
-    static const route_t routes[] = {ROUTE_MAPPED, ROUTE_TAG, ROUTE_READ};
+    static const link_mode_t modes[] = {MODE_MAPPED, MODE_TAG, MODE_READ};
 
-    for (size_t i = 0; i < TT_COUNT(routes) && has_memory(); i++)
-        run_on_route(routes[i], (job_t){.size = 2, .seconds = 1200}, run_huge_cases);
+    for (size_t i = 0; i < TT_COUNT(modes) && has_memory(); i++)
+        run_in_mode(modes[i], (job_t){.size = 2, .seconds = 1200}, run_huge_cases);
 }
 
 static void send_a_huge_message(tutti_comm_t *comm, void *argument)

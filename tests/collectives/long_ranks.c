@@ -1,10 +1,10 @@
-/* Meeting time and memory with many ranks. It prints the figures, and fails above the limit. */
+/* Bootstrap time and memory with many ranks. It prints the figures, and fails above the limit. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "collectives/support/gate.h"
-#include "collectives/support/routes.h"
+#include "collectives/support/link_modes.h"
 #include "util/names.h"
 
 #define LIMIT_MIB 64
@@ -12,7 +12,7 @@
 
 typedef struct {
     gate_t gate;
-    double meeting[CASE_MAX_RANKS];
+    double bootstrap[CASE_MAX_RANKS];
     double created[CASE_MAX_RANKS]; /* MiB */
     double used[CASE_MAX_RANKS];
 } figures_t;
@@ -63,7 +63,7 @@ static void measure(const tutti_comm_params_t *params, void *argument)
 
     double start = tt_now();
     CHECK_OK(tutti_comm_create(params, &comm));
-    figures->meeting[params->rank] = tt_now() - start;
+    figures->bootstrap[params->rank] = tt_now() - start;
     gate_meet(&figures->gate, params->size);
     figures->created[params->rank] = resident_memory() - before;
     run_large_and_small(comm);
@@ -82,17 +82,18 @@ static double greatest(const double *values, int count)
     return result;
 }
 
-static void meeting_time_and_memory(void)
+static void bootstrap_time_and_memory(void)
 {
-    printf("\nranks  meeting (s)  MiB after meeting  MiB after all collectives (the worst rank)\n");
+    printf(
+        "\nranks  bootstrap (s)  MiB after it      MiB after all collectives (the worst rank)\n");
     for (int size = 8; size <= CASE_MAX_RANKS; size *= 4) {
         figures_t *figures = shared_memory(sizeof *figures);
 
         run_ranks((job_t){.size = size, .seconds = 1200, .argument = figures}, measure);
-        printf("%5d  %11.2f  %17.1f  %25.1f\n", size, greatest(figures->meeting, size),
+        printf("%5d  %11.2f  %17.1f  %25.1f\n", size, greatest(figures->bootstrap, size),
                greatest(figures->created, size), greatest(figures->used, size));
         CU_ASSERT(greatest(figures->used, size) < LIMIT_MIB);
     }
 }
 
-TEST_MAIN(TEST(meeting_time_and_memory))
+TEST_MAIN(TEST(bootstrap_time_and_memory))

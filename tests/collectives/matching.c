@@ -1,7 +1,7 @@
 /* Receives that leave the peer, the tag or the count open, and waits for several requests. */
 #include "collectives/support/gate.h"
+#include "collectives/support/link_modes.h"
 #include "collectives/support/pattern.h"
-#include "collectives/support/routes.h"
 
 #define ROOM 400000
 

@@ -1,6 +1,6 @@
 /* Allocated, registered and read-only memory. */
+#include "collectives/support/link_modes.h"
 #include "collectives/support/pattern.h"
-#include "collectives/support/routes.h"
 
 static void run_in_each_memory(tutti_comm_t *comm, void *argument)
 {
@@ -20,8 +20,8 @@ static void run_in_each_memory(tutti_comm_t *comm, void *argument)
 
 static void every_collective_takes_every_kind_of_memory(void)
 {
-    for (route_t route = 0; route < ROUTE_COUNT; route++)
-        run_on_route(route, (job_t){.size = 3}, run_in_each_memory);
+    for (link_mode_t mode = 0; mode < MODE_COUNT; mode++)
+        run_in_mode(mode, (job_t){.size = 3}, run_in_each_memory);
 }
 
 /* Freed memory was dirty, and its address may come back with other pages behind it. */

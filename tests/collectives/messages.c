@@ -1,14 +1,14 @@
 /* Send, receive and batches. */
+#include "collectives/support/link_modes.h"
 #include "collectives/support/pattern.h"
-#include "collectives/support/routes.h"
 
 #define UNWRITTEN (-1)
 #define LARGE ((size_t)1000003)
 
 static void run_over_memory_and_tcp(job_t job, body_t body)
 {
-    run_on_route(ROUTE_MAPPED, job, body);
-    run_on_route(ROUTE_TAG_TCP, job, body);
+    run_in_mode(MODE_MAPPED, job, body);
+    run_in_mode(MODE_TAG_TCP, job, body);
 }
 
 static void check_and_free(uint32_t *words, size_t count, int name)
@@ -54,7 +54,7 @@ static void play_ping_pong(tutti_comm_t *comm, void *argument)
 static void sizes_from_nothing_to_megabytes(void)
 {
     run_on_every_link((job_t){.size = 2}, play_ping_pong);
-    run_on_route(ROUTE_MAPPED, (job_t){.size = 2, .threads = true}, play_ping_pong);
+    run_in_mode(MODE_MAPPED, (job_t){.size = 2, .threads = true}, play_ping_pong);
 }
 
 /* Tags that would meet if any of their bits were dropped. */

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <sys/resource.h>
 
+#include "collectives/support/link_modes.h"
 #include "collectives/support/pattern.h"
-#include "collectives/support/routes.h"
 #include "support/usage.h"
 
 #define THREADS 3
@@ -99,8 +99,8 @@ static void outlive(const tutti_comm_params_t *params, void *unused)
 
 static void a_part_outlives_its_parent_and_the_other_processes(void)
 {
-    for (route_t route = 0; route < ROUTE_COUNT; route++)
-        run_ranks((job_t){.size = 4, .env = route_env(route)}, outlive);
+    for (link_mode_t mode = 0; mode < MODE_COUNT; mode++)
+        run_ranks((job_t){.size = 4, .env = mode_env(mode)}, outlive);
 }
 
 static void *work_on_a_copy(void *copy)
@@ -160,7 +160,7 @@ static void use_the_parents_memory(tutti_comm_t *comm, void *unused)
 
 static void allocated_memory_serves_every_communicator(void)
 {
-    run_on_route(ROUTE_STAGED, (job_t){.size = 4}, use_the_parents_memory);
+    run_in_mode(MODE_STAGED, (job_t){.size = 4}, use_the_parents_memory);
 }
 
 static void use_twice(tutti_comm_t *comm)
@@ -201,8 +201,8 @@ static void keep_many(tutti_comm_t *comm, void *argument)
 
 static void parts_cost_no_thread_and_little_memory(void)
 {
-    run_on_route(ROUTE_MAPPED, (job_t){.size = 4, .argument = &(int){1000}}, keep_many);
-    run_on_route(ROUTE_TAG_TCP, (job_t){.size = 4, .argument = &(int){200}}, keep_many);
+    run_in_mode(MODE_MAPPED, (job_t){.size = 4, .argument = &(int){1000}}, keep_many);
+    run_in_mode(MODE_TAG_TCP, (job_t){.size = 4, .argument = &(int){200}}, keep_many);
 }
 
 TEST_MAIN(TEST(a_subset_needs_only_its_ranks), TEST(a_copy_has_calls_and_tags_of_its_own),

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "collectives/support/routes.h"
+#include "collectives/support/link_modes.h"
 #include "util/names.h"
 
 static const tutti_collective_t reducing[] = {
@@ -176,8 +176,8 @@ static void run_user_reductions(tutti_comm_t *comm, void *argument)
 static void user_reductions_on_records(void)
 {
     run_on_every_link((job_t){.size = 3}, run_user_reductions);
-    run_on_route(ROUTE_STAGED, (job_t){.size = 2, .env = "TUTTI_SLICE=1000"}, run_user_reductions);
-    run_on_route(ROUTE_KERNEL, (job_t){.size = 6}, run_user_reductions);
+    run_in_mode(MODE_STAGED, (job_t){.size = 2, .env = "TUTTI_SLICE=1000"}, run_user_reductions);
+    run_in_mode(MODE_KERNEL, (job_t){.size = 6}, run_user_reductions);
 }
 
 typedef struct {

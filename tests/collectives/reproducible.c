@@ -2,7 +2,7 @@
  * serially, so it cannot depend on the size, position, collective, link or hosts. */
 #include <stdio.h>
 
-#include "collectives/support/routes.h"
+#include "collectives/support/link_modes.h"
 #include "util/names.h"
 
 #define REPRODUCIBLE "TUTTI_REPRODUCIBLE=1"
@@ -136,7 +136,7 @@ static void run_any_cases(tutti_comm_t *comm, void *argument)
 
 static void other_types_and_collectives_still_work(void)
 {
-    run_on_route(ROUTE_MAPPED, (job_t){.size = 5, .env = REPRODUCIBLE}, run_any_cases);
+    run_in_mode(MODE_MAPPED, (job_t){.size = 5, .env = REPRODUCIBLE}, run_any_cases);
 }
 
 TEST_MAIN(TEST(with_each_rank_count), TEST(on_every_link), TEST(on_uneven_hosts),

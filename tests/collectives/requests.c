@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "collectives/support/gate.h"
+#include "collectives/support/link_modes.h"
 #include "collectives/support/reference.h"
-#include "collectives/support/routes.h"
 #include "util/names.h"
 
 #define IN_FLIGHT 45
@@ -73,7 +73,7 @@ static void run_many_in_flight(tutti_comm_t *comm, void *argument)
 static void many_in_flight_ended_in_any_order(void)
 {
     run_on_every_link((job_t){.size = 3}, run_many_in_flight);
-    run_on_route(ROUTE_MAPPED, (job_t){.size = 4, .env = WITH_THREAD}, run_many_in_flight);
+    run_in_mode(MODE_MAPPED, (job_t){.size = 4, .env = WITH_THREAD}, run_many_in_flight);
 }
 
 static void run_on_two_communicators(tutti_comm_t *comm, void *argument)
@@ -176,8 +176,8 @@ static void run_with_callbacks(tutti_comm_t *comm, void *argument)
 
 static void callbacks_run_once(void)
 {
-    run_on_route(ROUTE_MAPPED, (job_t){.size = 1, .argument = "polls"}, run_with_callbacks);
-    run_on_route(ROUTE_MAPPED, (job_t){.size = 2, .argument = "polls"}, run_with_callbacks);
+    run_in_mode(MODE_MAPPED, (job_t){.size = 1, .argument = "polls"}, run_with_callbacks);
+    run_in_mode(MODE_MAPPED, (job_t){.size = 2, .argument = "polls"}, run_with_callbacks);
 }
 
 static void the_progress_thread_needs_no_calls(void)
@@ -277,8 +277,8 @@ static void use_a_communicator_each(tutti_comm_t *comm, void *argument)
 
 static void a_communicator_for_each_thread(void)
 {
-    run_on_route(ROUTE_MAPPED, (job_t){.size = 2}, use_a_communicator_each);
-    run_on_route(ROUTE_TAG, (job_t){.size = 2}, use_a_communicator_each);
+    run_in_mode(MODE_MAPPED, (job_t){.size = 2}, use_a_communicator_each);
+    run_in_mode(MODE_TAG, (job_t){.size = 2}, use_a_communicator_each);
 }
 
 typedef struct {

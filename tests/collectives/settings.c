@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "collectives/support/routes.h"
+#include "collectives/support/link_modes.h"
 
 static const struct {
     const char *name;
@@ -124,8 +124,8 @@ static const char *errors_of_a_job(const char *env)
 
 static void a_healthy_job_prints_nothing(void)
 {
-    for (route_t route = 0; route < ROUTE_COUNT; route++)
-        CU_ASSERT_STRING_EQUAL(errors_of_a_job(route_env(route)), "");
+    for (link_mode_t mode = 0; mode < MODE_COUNT; mode++)
+        CU_ASSERT_STRING_EQUAL(errors_of_a_job(mode_env(mode)), "");
 }
 
 static void a_misspelt_variable_gets_a_warning(void)

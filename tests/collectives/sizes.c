@@ -1,7 +1,7 @@
 /* Counts on either side of every size at which the library may change its way. */
 #include <string.h>
 
-#include "collectives/support/routes.h"
+#include "collectives/support/link_modes.h"
 #include "util/names.h"
 
 static void run_around(tutti_comm_t *comm, case_t c, size_t middle)
@@ -40,8 +40,8 @@ static void around_powers_of_two(void)
 {
     memory_t memory = MEMORY_ORDINARY;
 
-    for (route_t route = 0; route < ROUTE_COUNT; route++)
-        run_on_route(route, (job_t){.size = 2, .argument = &memory}, run_powers_of_two);
+    for (link_mode_t mode = 0; mode < MODE_COUNT; mode++)
+        run_in_mode(mode, (job_t){.size = 2, .argument = &memory}, run_powers_of_two);
     run_job((job_t){.size = 3, .argument = &memory}, run_powers_of_two);
 }
 
@@ -49,8 +49,8 @@ static void around_powers_of_two_in_any_memory(void)
 {
     memory_t memory = MEMORY_MIXED;
 
-    run_on_route(ROUTE_MAPPED, (job_t){.size = 2, .argument = &memory}, run_powers_of_two);
-    run_on_route(ROUTE_READ, (job_t){.size = 2, .argument = &memory}, run_powers_of_two);
+    run_in_mode(MODE_MAPPED, (job_t){.size = 2, .argument = &memory}, run_powers_of_two);
+    run_in_mode(MODE_READ, (job_t){.size = 2, .argument = &memory}, run_powers_of_two);
 }
 
 /* Headers take room in slots and cache lines, so small limits need not be powers of two. */
@@ -137,15 +137,15 @@ static void megabytes_in_every_collective(void)
 
 static void run_seeded(tutti_comm_t *comm, void *argument)
 {
-    run_random_cases(comm, 12, 256 * TT_KIB, *(const route_t *)argument);
+    run_random_cases(comm, 12, 256 * TT_KIB, *(const link_mode_t *)argument);
 }
 
 static void seeded_random_cases(void)
 {
-    static const int sizes[ROUTE_COUNT] = {7, 4, 5, 6, 3, 4, 2};
+    static const int sizes[MODE_COUNT] = {7, 4, 5, 6, 3, 4, 2};
 
-    for (route_t route = 0; route < ROUTE_COUNT; route++)
-        run_on_route(route, (job_t){.size = sizes[route], .argument = &route}, run_seeded);
+    for (link_mode_t mode = 0; mode < MODE_COUNT; mode++)
+        run_in_mode(mode, (job_t){.size = sizes[mode], .argument = &mode}, run_seeded);
 }
 
 TEST_MAIN(TEST(around_powers_of_two), TEST(around_powers_of_two_in_any_memory),

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "collectives/support/gate.h"
+#include "collectives/support/link_modes.h"
 #include "collectives/support/pattern.h"
-#include "collectives/support/routes.h"
 
 #define WORDS ((size_t)300000)
 #define WORD sizeof(uint32_t)

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "faults/scene.h"
+#include "faults/fixture.h"
 
 #define LARGE (2 * TT_MIB)
 #define GOOD 0x11
@@ -54,60 +54,60 @@ static void give_up(tutti_comm_t *comm, way_t way, char *data)
 
 /* One rank is frozen inside its call, while the other fails, takes its buffer back and spoils it.
  */
-static void reuse_buffer(const tutti_comm_params_t *params, scene_t *scene, way_t way, int frozen,
-                         bool unmap)
+static void reuse_buffer(const tutti_comm_params_t *params, fixture_t *fixture, way_t way,
+                         int frozen, bool unmap)
 {
     tutti_comm_t *comm = join(params);
-    char *data = scene_buffer(scene, comm, LARGE);
+    char *data = fixture_buffer(fixture, comm, LARGE);
 
     CHECK_OK(pass(comm, way, data, LARGE, NULL));
     memset(data, params->rank == 0 ? GOOD : 0, LARGE);
-    gate_meet(&scene->gate, 2);
+    gate_meet(&fixture->gate, 2);
     if (params->rank == frozen) {
         freeze_in_a_call(comm, way, data);
-        gate_meet(&scene->gate, 2);
+        gate_meet(&fixture->gate, 2);
     } else {
-        await_stop(scene, frozen);
+        await_stop(fixture, frozen);
         give_up(comm, way, data);
         memset(data, GARBAGE, LARGE);
-        unmap &= scene->memory == MEMORY_ORDINARY;
+        unmap &= fixture->memory == MEMORY_ORDINARY;
         CHECK(!unmap || munmap(data, LARGE) == 0);
-        resume(scene, frozen);
-        gate_meet(&scene->gate, 2);
+        resume(fixture, frozen);
+        gate_meet(&fixture->gate, 2);
         tutti_progress(comm);
         CHECK_THAT(unmap || holds_only(data, LARGE, GARBAGE), "written after the error");
     }
     tutti_comm_destroy(comm);
 }
 
-static void reuse_buffers(const tutti_comm_params_t *params, scene_t *scene)
+static void reuse_buffers(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     for (int way = 0; way < WAYS; way++)
         for (int frozen = 0; frozen < 2; frozen++)
-            reuse_buffer(params, scene, (way_t)way, frozen, *(bool *)scene->argument);
+            reuse_buffer(params, fixture, (way_t)way, frozen, *(bool *)fixture->argument);
 }
 
 static void buffers_are_the_callers_again_after_an_error(void)
 {
-    play_on_every_route((job_t){.size = 2, .argument = &(bool){false}}, reuse_buffers);
-    play_on_every_route((job_t){.size = 2, .argument = &(bool){true}}, reuse_buffers);
+    run_in_every_mode((job_t){.size = 2, .argument = &(bool){false}}, reuse_buffers);
+    run_in_every_mode((job_t){.size = 2, .argument = &(bool){true}}, reuse_buffers);
 }
 
 /* The origin's request is on its way when it dies, so the target answers a closed connection. */
-static void serve_the_dead(const tutti_comm_params_t *params, scene_t *scene)
+static void serve_the_dead(const tutti_comm_params_t *params, fixture_t *fixture)
 {
-    bool writes = *(const bool *)scene->argument;
+    bool writes = *(const bool *)fixture->argument;
     tutti_comm_t *comm = join(params);
-    char *data = scene_buffer(scene, comm, LARGE);
+    char *data = fixture_buffer(fixture, comm, LARGE);
     tutti_request_t *request;
     tutti_window_t *window;
 
     CHECK_OK(tutti_window_create(comm, data, LARGE, 0, &window));
-    if (params->rank == 1 && scene->route >= ROUTE_TAG_TCP)
+    if (params->rank == 1 && fixture->mode >= MODE_TAG_TCP)
         CHECK_OK(tutti_window_read(window, data, 1, TUTTI_UINT8, 0, 0, NULL));
-    gate_meet(&scene->gate, 2);
+    gate_meet(&fixture->gate, 2);
     if (params->rank == 1) {
-        await_stop(scene, 0);
+        await_stop(fixture, 0);
         for (size_t bytes = 8; bytes <= LARGE; bytes *= 8)
             CHECK_OK(writes ? tutti_window_write(window, data, bytes, TUTTI_UINT8, 0, 0, &request)
                             : tutti_window_read(window, data, bytes, TUTTI_UINT8, 0, 0, &request));
@@ -116,7 +116,7 @@ static void serve_the_dead(const tutti_comm_params_t *params, scene_t *scene)
             closefrom(3);
             while (getppid() == origin)
                 sleep_seconds(0.002);
-            resume(scene, 0);
+            resume(fixture, 0);
             _exit(0);
         }
         raise(SIGKILL);
@@ -131,45 +131,45 @@ static void serve_the_dead(const tutti_comm_params_t *params, scene_t *scene)
 static void a_target_outlives_the_origin_of_an_access(void)
 {
     for (int writes = 0; writes < 2; writes++)
-        play_on_every_route((job_t){.size = 2, .doomed = 2, .argument = &(bool){writes}},
-                            serve_the_dead);
+        run_in_every_mode((job_t){.size = 2, .doomed = 2, .argument = &(bool){writes}},
+                          serve_the_dead);
 }
 
-static void write_to_the_departed(const tutti_comm_params_t *params, scene_t *scene)
+static void write_to_the_departed(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     static char data[64];
     tutti_comm_t *comm = join(params);
     tutti_window_t *window;
 
     CHECK_OK(tutti_window_create(comm, data, sizeof data, 0, &window));
-    gate_meet(&scene->gate, 2);
+    gate_meet(&fixture->gate, 2);
     if (params->rank == 0)
         CHECK_OK(tutti_comm_destroy(comm));
-    gate_meet(&scene->gate, 2);
+    gate_meet(&fixture->gate, 2);
     if (params->rank == 1) {
         memset(data, GARBAGE, sizeof data);
         CHECK_ERROR(tutti_window_write(window, data, sizeof data, TUTTI_UINT8, 0, 0, NULL),
                     TUTTI_ERR_PEER_FAILED, "rank 0");
         CHECK_OK(tutti_comm_destroy(comm));
     }
-    gate_meet(&scene->gate, 2);
+    gate_meet(&fixture->gate, 2);
     CHECK(params->rank == 1 || holds_only(data, sizeof data, 0));
 }
 
 static void destroy_closes_a_window(void)
 {
-    play_on_every_route((job_t){.size = 2}, write_to_the_departed);
+    run_in_every_mode((job_t){.size = 2}, write_to_the_departed);
 }
 
 /* Ranks 1 and 2 disagree on call 2, and destroy with call 1 in flight. */
-static void drop_a_spared_call(const tutti_comm_params_t *params, scene_t *scene)
+static void drop_a_spared_call(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     tutti_comm_t *comm = join(params);
     tutti_request_t *request;
     int32_t values[2] = {0};
 
     if (params->rank == 0) {
-        gate_await(&scene->gate, 2);
+        gate_await(&fixture->gate, 2);
         CHECK_ERROR(tutti_barrier(comm, NULL), TUTTI_ERR_MISMATCH, "on call 2");
     } else {
         CHECK_OK(tutti_barrier(comm, &request));
@@ -179,20 +179,20 @@ static void drop_a_spared_call(const tutti_comm_params_t *params, scene_t *scene
             sleep_seconds(0.01);
     }
     tutti_comm_destroy(comm);
-    gate_step(&scene->gate);
+    gate_step(&fixture->gate);
 }
 
 static void nobody_waits_in_a_call_that_others_have_dropped(void)
 {
-    play(ROUTE_COUNT, (job_t){.size = 3, .env = "TUTTI_ALGO=tree"}, drop_a_spared_call);
+    run_faulty_job(MODE_COUNT, (job_t){.size = 3, .env = "TUTTI_ALGO=tree"}, drop_a_spared_call);
 }
 
 /* Ranks 1 and 2 disagree on call 2 before the root has come to call 1. */
-static void gather_late(const tutti_comm_params_t *params, scene_t *scene)
+static void gather_late(const tutti_comm_params_t *params, fixture_t *fixture)
 {
-    size_t count = *(const size_t *)scene->argument;
+    size_t count = *(const size_t *)fixture->argument;
     tutti_comm_t *comm = join(params);
-    char *data = scene_buffer(scene, comm, 3 * count);
+    char *data = fixture_buffer(fixture, comm, 3 * count);
     tutti_request_t *earlier;
     int32_t values[2] = {0};
 
@@ -213,24 +213,24 @@ static void gather_late(const tutti_comm_params_t *params, scene_t *scene)
 static void an_error_spares_an_earlier_call(void)
 {
     for (size_t count = 8; count <= LARGE; count *= 100000)
-        play_on_every_route((job_t){.size = 3, .env = "TUTTI_ALGO=direct", .argument = &count},
-                            gather_late);
+        run_in_every_mode((job_t){.size = 3, .env = "TUTTI_ALGO=direct", .argument = &count},
+                          gather_late);
 }
 
 /* Whatever rank 0 has completed before its exit must arrive. */
-static void leave_first(const tutti_comm_params_t *params, scene_t *scene)
+static void leave_first(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     tutti_comm_t *comm = join(params);
     char data[1000] = {0};
-    way_t way = *(const way_t *)scene->argument;
+    way_t way = *(const way_t *)fixture->argument;
 
     /* The read link completes no collective without the receiver. */
-    if (scene->route == ROUTE_READ || scene->route == ROUTE_READ_TCP)
+    if (fixture->mode == MODE_READ || fixture->mode == MODE_READ_TCP)
         way = BY_MESSAGE;
     if (params->rank == 0) {
         memset(data, GOOD, sizeof data);
     } else {
-        while (kill(scene->pids[0], 0) == 0)
+        while (kill(fixture->pids[0], 0) == 0)
             sleep_seconds(0.01);
         sleep_seconds(0.6);
     }
@@ -245,21 +245,21 @@ static void leave_first(const tutti_comm_params_t *params, scene_t *scene)
 static void exit_after_destroy_is_no_failure(void)
 {
     for (way_t way = 0; way < WAYS; way++)
-        play_on_every_route((job_t){.size = 2, .argument = &way}, leave_first);
+        run_in_every_mode((job_t){.size = 2, .argument = &way}, leave_first);
 }
 
-static void leave_early(const tutti_comm_params_t *params, scene_t *scene)
+static void leave_early(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     for (int way = 0; way < WAYS; way++) {
         tutti_comm_t *comm = join(params);
         char data[8];
 
-        scene->struck_at = tt_now();
+        fixture->struck_at = tt_now();
         if (params->rank == 1) {
             CHECK_ERROR(pass(comm, (way_t)way, data, sizeof data, NULL), TUTTI_ERR_PEER_FAILED,
                         "destroyed");
             check_error_has("rank 0");
-            check_within(scene, 1);
+            check_within(fixture, 1);
         }
         tutti_comm_destroy(comm);
     }
@@ -267,46 +267,46 @@ static void leave_early(const tutti_comm_params_t *params, scene_t *scene)
 
 static void a_wait_for_a_rank_that_has_left_ends(void)
 {
-    play_on_every_route((job_t){.size = 2}, leave_early);
+    run_in_every_mode((job_t){.size = 2}, leave_early);
 }
 
-static void destroy_alone(const tutti_comm_params_t *params, scene_t *scene)
+static void destroy_alone(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     tutti_comm_t *comm = join(params);
-    char *data = scene_buffer(scene, comm, 2 * LARGE);
+    char *data = fixture_buffer(fixture, comm, 2 * LARGE);
     tutti_request_t *request;
 
     CHECK_OK(pass(comm, BY_MESSAGE, data, LARGE, NULL));
     if (params->rank == 1)
         for (;;)
             raise(SIGSTOP);
-    await_stop(scene, 1);
+    await_stop(fixture, 1);
     CHECK_OK(pass(comm, BY_MESSAGE, data, LARGE, &request));
-    if (*(const bool *)scene->argument)
+    if (*(const bool *)fixture->argument)
         CHECK_OK(pass(comm, BY_BROADCAST, data + LARGE, LARGE, &request));
-    scene->struck_at = tt_now();
+    fixture->struck_at = tt_now();
     tutti_comm_destroy(comm);
-    check_within(scene, 5);
+    check_within(fixture, 5);
 }
 
 static void destroy_needs_no_help(void)
 {
     for (int collective = 0; collective < 2; collective++)
-        play_on_every_route((job_t){.size = 2,
-                                    .doomed = 2,
-                                    .env = "TUTTI_SILENCE=off",
-                                    .argument = &(bool){collective}},
-                            destroy_alone);
+        run_in_every_mode((job_t){.size = 2,
+                                  .doomed = 2,
+                                  .env = "TUTTI_SILENCE=off",
+                                  .argument = &(bool){collective}},
+                          destroy_alone);
 }
 
-/* Rank 0 dies first. Rank 2 follows in the middle of the shrink, at a moment that the route sets.
+/* Rank 0 dies first. Rank 2 follows in the middle of the shrink, at a moment that the mode sets.
  */
-static void lose_two(const tutti_comm_params_t *params, scene_t *scene)
+static void lose_two(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     tutti_comm_t *comm = join(params);
     int members[5];
 
-    gate_meet(&scene->gate, params->size);
+    gate_meet(&fixture->gate, params->size);
     if (params->rank == 0)
         raise(SIGKILL);
     while (tutti_comm_size(comm) > 3) {
@@ -317,7 +317,7 @@ static void lose_two(const tutti_comm_params_t *params, scene_t *scene)
             continue;
         CHECK_ERROR(status, TUTTI_ERR_PEER_FAILED, "rank ");
         if (params->rank == 2)
-            strike_after(0.0005 * (1 << scene->route), SIGKILL);
+            strike_after(0.0005 * (1 << fixture->mode), SIGKILL);
         CHECK_OK(tutti_comm_shrink(failed, &comm));
         CHECK_OK(tutti_comm_destroy(failed));
     }
@@ -328,7 +328,7 @@ static void lose_two(const tutti_comm_params_t *params, scene_t *scene)
 
 static void survivors_shrink_past_a_second_death(void)
 {
-    play_on_every_route((job_t){.size = 5, .doomed = 1 | 4}, lose_two);
+    run_in_every_mode((job_t){.size = 5, .doomed = 1 | 4}, lose_two);
 }
 
 TEST_MAIN(TEST(buffers_are_the_callers_again_after_an_error),

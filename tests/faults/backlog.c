@@ -2,7 +2,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "faults/scene.h"
+#include "faults/fixture.h"
 #include "support/usage.h"
 
 #define WORDS 1024
@@ -10,7 +10,7 @@
 #define FLOOD 16000
 #define LAST_TAG 1
 
-static void send_flood(tutti_comm_t *comm, scene_t *scene)
+static void send_flood(tutti_comm_t *comm, fixture_t *fixture)
 {
     static tutti_request_t *requests[FLOOD];
     uint64_t *words = malloc((FLOOD + WORDS) * sizeof *words);
@@ -18,7 +18,7 @@ static void send_flood(tutti_comm_t *comm, scene_t *scene)
     CHECK(words);
     for (size_t i = 0; i < FLOOD + WORDS; i++)
         words[i] = i;
-    gate_await(&scene->gate, 1);
+    gate_await(&fixture->gate, 1);
     for (size_t i = 0; i < FLOOD; i++)
         CHECK_OK(tutti_send(comm, words + i, WORDS, TUTTI_UINT64, 1, 0, &requests[i]));
     CHECK_OK(tutti_send(comm, words, 1, TUTTI_UINT64, 1, LAST_TAG, NULL));
@@ -27,17 +27,17 @@ static void send_flood(tutti_comm_t *comm, scene_t *scene)
 }
 
 /* The receiver first wants the message that was sent last. */
-static void flood(const tutti_comm_params_t *params, scene_t *scene)
+static void flood(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     tutti_comm_t *comm = join(params);
     uint64_t words[WORDS];
 
     if (params->rank == 0) {
-        send_flood(comm, scene);
+        send_flood(comm, fixture);
     } else {
         long before = process_status("VmRSS");
 
-        gate_step(&scene->gate);
+        gate_step(&fixture->gate);
         CHECK_OK(tutti_recv(comm, words, 1, TUTTI_UINT64, 0, LAST_TAG, NULL));
         long backlog = process_status("VmRSS") - before;
         CHECK_THAT(IS_SANITIZED || backlog < 48L * 1024, "the backlog is %ld KiB", backlog);
@@ -51,16 +51,16 @@ static void flood(const tutti_comm_params_t *params, scene_t *scene)
 
 static void a_flood_is_held_back_and_arrives_whole(void)
 {
-    play(ROUTE_MAPPED, (job_t){.size = 2}, flood);
-    play(ROUTE_TAG, (job_t){.size = 2}, flood);
-    play(ROUTE_TAG_TCP, (job_t){.size = 2}, flood);
+    run_faulty_job(MODE_MAPPED, (job_t){.size = 2}, flood);
+    run_faulty_job(MODE_TAG, (job_t){.size = 2}, flood);
+    run_faulty_job(MODE_TAG_TCP, (job_t){.size = 2}, flood);
 }
 
-static void send_before_receiving(const tutti_comm_params_t *params, scene_t *scene)
+static void send_before_receiving(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     tutti_comm_t *comm = join(params);
 
-    (void)scene;
+    (void)fixture;
     for (int i = 0; i < 5000; i++)
         CHECK_OK(tutti_send(comm, &i, 1, TUTTI_INT32, 1 - params->rank, i % 7, NULL));
     for (int i = 0, got; i < 5000; i++) {
@@ -72,14 +72,14 @@ static void send_before_receiving(const tutti_comm_params_t *params, scene_t *sc
 
 static void both_ranks_may_send_thousands_first(void)
 {
-    play_on_every_route((job_t){.size = 2}, send_before_receiving);
+    run_in_every_mode((job_t){.size = 2}, send_before_receiving);
 }
 
 /* The sender calls nothing more, or is gone, before the receiver takes the first notify. */
-static void notify_and_stop(const tutti_comm_params_t *params, scene_t *scene)
+static void notify_and_stop(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     enum { BURST = 2000 };
-    bool destroys = *(bool *)scene->argument;
+    bool destroys = *(bool *)fixture->argument;
     tutti_comm_t *comm = join(params);
     tutti_window_t *window;
 
@@ -90,24 +90,24 @@ static void notify_and_stop(const tutti_comm_params_t *params, scene_t *scene)
         CHECK_OK(tutti_comm_destroy(comm));
         comm = NULL;
     }
-    gate_meet(&scene->gate, 2);
+    gate_meet(&fixture->gate, 2);
     for (int i = 0; params->rank == 1 && i < BURST; i++)
         CHECK_OK(tutti_window_wait(window, 0, 0, NULL));
-    gate_meet(&scene->gate, 2);
+    gate_meet(&fixture->gate, 2);
     CHECK_OK(tutti_comm_destroy(comm));
 }
 
 static void a_notify_that_has_returned_arrives(void)
 {
-    play_on_every_route((job_t){.size = 2, .argument = &(bool){false}}, notify_and_stop);
-    play_on_every_route((job_t){.size = 2, .argument = &(bool){true}}, notify_and_stop);
+    run_in_every_mode((job_t){.size = 2, .argument = &(bool){false}}, notify_and_stop);
+    run_in_every_mode((job_t){.size = 2, .argument = &(bool){true}}, notify_and_stop);
 }
 
 #define MANY 100000
 
 /* Every message has a tag of its own, and the receives are posted in the opposite order. With a
  * cost that grows as the square, none of these would end within the job's time. */
-static void do_many(const tutti_comm_params_t *params, scene_t *scene)
+static void do_many(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     static tutti_message_t messages[MANY];
     static tutti_request_t *requests[MANY];
@@ -130,20 +130,20 @@ static void do_many(const tutti_comm_params_t *params, scene_t *scene)
         CHECK(values[i] == i);
     for (int i = 0; !sends && i < MANY; i++)
         CHECK_OK(tutti_recv(comm, &values[i], 1, TUTTI_INT32, 0, i, &requests[i]));
-    gate_meet(&scene->gate, 2);
+    gate_meet(&fixture->gate, 2);
     if (sends) {
-        scene->struck_at = tt_now();
+        fixture->struck_at = tt_now();
         raise(SIGKILL);
     }
     CHECK_ERROR(tutti_wait_all(requests, MANY), TUTTI_ERR_PEER_FAILED, "rank 0");
-    check_within(scene, 1);
+    check_within(fixture, 1);
     CHECK_OK(tutti_comm_destroy(comm));
 }
 
 static void a_hundred_thousand_requests_delay_no_error(void)
 {
-    play(ROUTE_MAPPED, (job_t){.size = 2, .doomed = 1}, do_many);
-    play(ROUTE_TAG, (job_t){.size = 2, .doomed = 1}, do_many);
+    run_faulty_job(MODE_MAPPED, (job_t){.size = 2, .doomed = 1}, do_many);
+    run_faulty_job(MODE_TAG, (job_t){.size = 2, .doomed = 1}, do_many);
 }
 
 TEST_MAIN(TEST(a_flood_is_held_back_and_arrives_whole), TEST(both_ranks_may_send_thousands_first),

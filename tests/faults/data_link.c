@@ -1,8 +1,8 @@
 /* A data link that is dead while the control plane lives is a fault. A slow one is not. */
 #include <stdlib.h>
 
+#include "faults/fixture.h"
 #include "faults/loopback.h"
-#include "faults/scene.h"
 
 #define SILENCE 2
 #define LARGE (4 * TT_MIB)
@@ -10,9 +10,9 @@
 typedef enum { SMALL_CALL, LARGE_CALL, SMALL_MESSAGE, LARGE_MESSAGE, TRAFFIC_KINDS } traffic_t;
 
 typedef struct {
-    part_t part;
+    faulty_body_t body;
     traffic_t traffic;
-    route_t route;
+    link_mode_t mode;
 } run_t;
 
 static tutti_status_t exchange(tutti_comm_t *comm, traffic_t traffic)
@@ -33,35 +33,35 @@ static bool run_in_own_network(int index, void *runs)
     run_t *run = (run_t *)runs + index;
 
     enter_own_network();
-    return play(run->route, (job_t){.size = 2, .env = "TUTTI_SILENCE=2", .argument = run},
-                run->part);
+    return run_faulty_job(run->mode, (job_t){.size = 2, .env = "TUTTI_SILENCE=2", .argument = run},
+                          run->body);
 }
 
-static void run_all_traffic(part_t part)
+static void run_all_traffic(faulty_body_t body)
 {
-    run_t runs[TRAFFIC_KINDS + 1] = {{part, LARGE_CALL, ROUTE_READ_TCP}};
+    run_t runs[TRAFFIC_KINDS + 1] = {{body, LARGE_CALL, MODE_READ_TCP}};
 
     for (traffic_t traffic = 0; traffic < TRAFFIC_KINDS; traffic++)
-        runs[traffic + 1] = (run_t){part, traffic, ROUTE_TAG_TCP};
+        runs[traffic + 1] = (run_t){body, traffic, MODE_TAG_TCP};
     if (can_own_a_network())
         CU_ASSERT_EQUAL(run_side_by_side(TT_COUNT(runs), TT_COUNT(runs), run_in_own_network, runs),
                         0);
 }
 
-static void lose_the_link(const tutti_comm_params_t *params, scene_t *scene)
+static void lose_the_link(const tutti_comm_params_t *params, fixture_t *fixture)
 {
-    const run_t *run = scene->argument;
+    const run_t *run = fixture->argument;
     tutti_comm_t *comm = join(params);
 
     CHECK_OK(exchange(comm, run->traffic));
-    gate_meet(&scene->gate, 2);
+    gate_meet(&fixture->gate, 2);
     if (params->rank == 0) {
         cut_loopback();
-        scene->struck_at = tt_now();
+        fixture->struck_at = tt_now();
     }
-    gate_meet(&scene->gate, 2);
+    gate_meet(&fixture->gate, 2);
     CHECK_ERROR(exchange(comm, run->traffic), TUTTI_ERR_PEER_FAILED, "tcp/lo");
-    check_within(scene, SILENCE);
+    check_within(fixture, SILENCE);
     check_error_has("rank 0");
     check_error_has("rank 1");
     CHECK_OK(tutti_comm_destroy(comm));
@@ -72,9 +72,9 @@ static void a_dead_link_is_named_with_its_ends_and_device(void)
     run_all_traffic(lose_the_link);
 }
 
-static void compute_for_long(const tutti_comm_params_t *params, scene_t *scene)
+static void compute_for_long(const tutti_comm_params_t *params, fixture_t *fixture)
 {
-    const run_t *run = scene->argument;
+    const run_t *run = fixture->argument;
     tutti_comm_t *comm = join(params);
 
     if (params->rank == 1)
@@ -88,9 +88,9 @@ static void a_rank_that_computes_is_no_fault(void)
     run_all_traffic(compute_for_long);
 }
 
-static void crawl(const tutti_comm_params_t *params, scene_t *scene)
+static void crawl(const tutti_comm_params_t *params, fixture_t *fixture)
 {
-    const run_t *run = scene->argument;
+    const run_t *run = fixture->argument;
     tutti_comm_t *comm = join(params);
     double began = tt_now();
 
@@ -101,14 +101,15 @@ static void crawl(const tutti_comm_params_t *params, scene_t *scene)
 
 static bool run_on_a_slow_link(int index, void *unused)
 {
-    run_t run = {crawl, index ? LARGE_CALL : LARGE_MESSAGE, ROUTE_TAG_TCP};
+    run_t run = {crawl, index ? LARGE_CALL : LARGE_MESSAGE, MODE_TAG_TCP};
 
     (void)unused;
     enter_own_network();
     // NOLINTNEXTLINE(cert-env33-c)
     CHECK(system("ip link set lo mtu 1500 && "
                  "tc qdisc add dev lo root tbf rate 20mbit burst 64k latency 50ms") == 0);
-    return play(run.route, (job_t){.size = 2, .env = "TUTTI_SILENCE=2", .argument = &run}, crawl);
+    return run_faulty_job(run.mode, (job_t){.size = 2, .env = "TUTTI_SILENCE=2", .argument = &run},
+                          crawl);
 }
 
 static void a_slow_link_is_no_fault(void)

@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "faults/scene.h"
+#include "faults/fixture.h"
 
 #define LARGE (512 * TT_KIB)
 
@@ -33,11 +33,11 @@ static void work(tutti_comm_t *comm, memory_t memory)
     CHECK(in[LARGE - 1] == previous + 1);
 }
 
-static void live_a_life(const tutti_comm_params_t *params, scene_t *scene)
+static void live_a_life(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     tutti_comm_t *comm = join(params);
 
-    work(comm, scene->memory);
+    work(comm, fixture->memory);
     CHECK_OK(tutti_comm_destroy(comm));
 }
 
@@ -72,15 +72,15 @@ static void in_sandbox(const char *options, void (*test)(void))
         CU_ASSERT_EQUAL(run_side_by_side(1, 1, enter_sandbox, &(sandbox_t){options, test}), 0);
 }
 
-static void live_on_every_route(void)
+static void live_on_every_mode(void)
 {
-    play_on_every_route((job_t){.size = 3}, live_a_life);
+    run_in_every_mode((job_t){.size = 3}, live_a_life);
 }
 
 static void live_as_eight(void)
 {
-    play(ROUTE_COUNT, (job_t){.size = 8}, live_a_life);
-    play(ROUTE_TAG, (job_t){.size = 8}, live_a_life);
+    run_faulty_job(MODE_COUNT, (job_t){.size = 8}, live_a_life);
+    run_faulty_job(MODE_TAG, (job_t){.size = 8}, live_a_life);
 }
 
 static void a_small_dev_shm_will_do(void)
@@ -90,16 +90,16 @@ static void a_small_dev_shm_will_do(void)
 
 static void a_full_dev_shm_will_do(void)
 {
-    in_sandbox("size=4k", live_on_every_route);
+    in_sandbox("size=4k", live_on_every_mode);
 }
 
-static void all_die(const tutti_comm_params_t *params, scene_t *scene)
+static void all_die(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     tutti_comm_t *comm = join(params);
 
-    work(comm, scene->memory);
-    scene_buffer(scene, comm, LARGE);
-    gate_meet(&scene->gate, params->size);
+    work(comm, fixture->memory);
+    fixture_buffer(fixture, comm, LARGE);
+    gate_meet(&fixture->gate, params->size);
     if (params->rank == 0)
         _exit(EXIT_SUCCESS); /* as abrupt as a kill, and the job then kills the others */
     for (;;)
@@ -110,7 +110,7 @@ static void die_and_look(void)
 {
     struct statvfs usage;
 
-    play_on_every_route((job_t){.size = 3, .doomed = 2 | 4}, all_die);
+    run_in_every_mode((job_t){.size = 3, .doomed = 2 | 4}, all_die);
     CHECK(statvfs("/dev/shm", &usage) == 0);
     CU_ASSERT_EQUAL(usage.f_bfree, usage.f_blocks);
     CU_ASSERT_EQUAL(usage.f_files - usage.f_ffree, 1);
@@ -144,13 +144,13 @@ static bool can_deny(int index, void *unused)
     return deny_kernel_copies();
 }
 
-static void live_denied(const tutti_comm_params_t *params, scene_t *scene)
+static void live_denied(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     tutti_comm_t *comm;
 
     CHECK(params->rank != 1 || deny_kernel_copies());
-    if (scene->route != ROUTE_KERNEL) {
-        live_a_life(params, scene);
+    if (fixture->mode != MODE_KERNEL) {
+        live_a_life(params, fixture);
         return;
     }
     CHECK_ERROR(tutti_comm_create(params, &comm), TUTTI_ERR_UNSUPPORTED, "process_vm_readv");
@@ -162,7 +162,7 @@ static void a_denied_kernel_copy_is_done_without(void)
     if (run_side_by_side(1, 1, can_deny, NULL) != 0)
         skip_test("no seccomp filters");
     else
-        play_on_every_route((job_t){.size = 3}, live_denied);
+        run_in_every_mode((job_t){.size = 3}, live_denied);
 }
 
 /* ---- Signals ---- */
@@ -211,15 +211,15 @@ static void check_handlers(void)
     CHECK(pthread_sigmask(SIG_BLOCK, NULL, &blocked) == 0 && !sigismember(&blocked, SIGPIPE));
 }
 
-static void send_to_the_dead(const tutti_comm_params_t *params, scene_t *scene)
+static void send_to_the_dead(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     tutti_status_t status;
 
     signal(SIGPIPE, SIG_DFL);
     check_handlers();
     tutti_comm_t *comm = join(params);
-    work(comm, scene->memory);
-    gate_meet(&scene->gate, params->size);
+    work(comm, fixture->memory);
+    gate_meet(&fixture->gate, params->size);
     if (params->rank == 1)
         raise(SIGKILL);
     do
@@ -233,7 +233,7 @@ static void send_to_the_dead(const tutti_comm_params_t *params, scene_t *scene)
 
 static void handlers_survive_and_no_sigpipe_comes(void)
 {
-    play_on_every_route((job_t){.size = 2, .doomed = 2}, send_to_the_dead);
+    run_in_every_mode((job_t){.size = 2, .doomed = 2}, send_to_the_dead);
 }
 
 static void do_nothing(int number)
@@ -241,7 +241,7 @@ static void do_nothing(int number)
     (void)number;
 }
 
-static void live_interrupted(const tutti_comm_params_t *params, scene_t *scene)
+static void live_interrupted(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     struct itimerspec often = {tt_timespec(0.001), tt_timespec(0.001)};
     timer_t timer;
@@ -249,61 +249,61 @@ static void live_interrupted(const tutti_comm_params_t *params, scene_t *scene)
     CHECK(sigaction(SIGALRM, &(struct sigaction){.sa_handler = do_nothing}, NULL) == 0);
     CHECK(timer_create(CLOCK_MONOTONIC, NULL, &timer) == 0);
     CHECK(timer_settime(timer, 0, &often, NULL) == 0);
-    live_a_life(params, scene);
+    live_a_life(params, fixture);
     timer_delete(timer);
 }
 
 static void the_hosts_timer_disturbs_nothing(void)
 {
-    play_on_every_route((job_t){.size = 2}, live_interrupted);
+    run_in_every_mode((job_t){.size = 2}, live_interrupted);
 }
 
 /* ---- fork ---- */
 
 /* The first child destroys its copy, as an exit handler would. The second outlives its parent. */
-static void fork_twice(const tutti_comm_params_t *params, scene_t *scene)
+static void fork_twice(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     tutti_comm_t *comm = join(params);
     int status;
 
-    work(comm, scene->memory);
+    work(comm, fixture->memory);
     pid_t child = fork();
     if (child == 0) {
         tutti_comm_abort(comm);
         _exit(tutti_comm_destroy(comm) != TUTTI_OK);
     }
     CHECK(child > 0 && waitpid(child, &status, 0) == child && status == 0);
-    work(comm, scene->memory);
-    gate_meet(&scene->gate, params->size);
+    work(comm, fixture->memory);
+    gate_meet(&fixture->gate, params->size);
     if (params->rank == 1) {
         if (fork() == 0) {
-            while (kill(scene->pids[0], 0) == 0)
+            while (kill(fixture->pids[0], 0) == 0)
                 sleep_seconds(0.01);
             _exit(EXIT_SUCCESS);
         }
         raise(SIGKILL);
     }
-    scene->struck_at = tt_now();
+    fixture->struck_at = tt_now();
     CHECK_ERROR(tutti_barrier(comm, NULL), TUTTI_ERR_PEER_FAILED, "rank 1");
-    check_within(scene, 1);
+    check_within(fixture, 1);
     CHECK_OK(tutti_comm_destroy(comm));
 }
 
 static void a_fork_harms_nobody_and_hides_no_death(void)
 {
-    play_on_every_route((job_t){.size = 2, .doomed = 2}, fork_twice);
+    run_in_every_mode((job_t){.size = 2, .doomed = 2}, fork_twice);
 }
 
 /* ---- Cores ---- */
 
 /* A wait that kept its core would spend a whole time slice, milliseconds, on each of these calls.
  */
-static void share_two_cores(const tutti_comm_params_t *params, scene_t *scene)
+static void share_two_cores(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     cpu_set_t cores;
     int calls = 1000;
 
-    (void)scene;
+    (void)fixture;
     CHECK(sched_getaffinity(0, sizeof cores, &cores) == 0);
     for (int core = 0; CPU_COUNT(&cores) > 2; core++)
         CPU_CLR(core, &cores);
@@ -323,7 +323,7 @@ static void share_two_cores(const tutti_comm_params_t *params, scene_t *scene)
 
 static void eight_ranks_share_two_cores(void)
 {
-    play(ROUTE_COUNT, (job_t){.size = 8, .seconds = 120}, share_two_cores);
+    run_faulty_job(MODE_COUNT, (job_t){.size = 8, .seconds = 120}, share_two_cores);
 }
 
 TEST_MAIN(TEST(a_small_dev_shm_will_do), TEST(a_full_dev_shm_will_do),

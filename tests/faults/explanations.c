@@ -1,17 +1,17 @@
 /* An error tells each rank what that rank needs to know. */
 #include "engine/engine.h"
-#include "faults/scene.h"
+#include "faults/fixture.h"
 
 /* Rank 0 sends with the wrong tag, and then waits for an answer. Rank 2 is in a collective. */
-static void wait_for_different_things(const tutti_comm_params_t *params, scene_t *scene)
+static void wait_for_different_things(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     tutti_comm_t *comm = join(params);
     int value = 0;
 
     if (params->rank == 0)
         CHECK_OK(tutti_send(comm, &value, 1, TUTTI_INT32, 1, 4, NULL));
-    gate_meet(&scene->gate, params->size);
-    CHECK_OK(tutti_comm_set_timeout(comm, params->rank == *(int *)scene->argument ? 1.5 : 60));
+    gate_meet(&fixture->gate, params->size);
+    CHECK_OK(tutti_comm_set_timeout(comm, params->rank == *(int *)fixture->argument ? 1.5 : 60));
     if (params->rank == 0)
         CHECK_ERROR(tutti_recv(comm, &value, 1, TUTTI_INT32, 1, 9, NULL), TUTTI_ERR_TIMEOUT,
                     "a receive from rank 1 with tag 9");
@@ -20,14 +20,15 @@ static void wait_for_different_things(const tutti_comm_params_t *params, scene_t
                     "a receive from rank 0 with tag 5 (a message from rank 0 with tag 4 is");
     if (params->rank == 2)
         CHECK_ERROR(tutti_barrier(comm, NULL), TUTTI_ERR_TIMEOUT, "call 1, barrier");
-    gate_meet(&scene->gate, params->size);
+    gate_meet(&fixture->gate, params->size);
     CHECK_OK(tutti_comm_destroy(comm));
 }
 
 static bool let_one_time_out(int rank, void *unused)
 {
     (void)unused;
-    return play(ROUTE_COUNT, (job_t){.size = 3, .argument = &rank}, wait_for_different_things);
+    return run_faulty_job(MODE_COUNT, (job_t){.size = 3, .argument = &rank},
+                          wait_for_different_things);
 }
 
 static void a_timeout_says_what_each_rank_was_doing(void)
@@ -42,7 +43,7 @@ static void keep_left(void *out, const void *left, const void *right, size_t cou
     memmove(out, left, count * tutti_type_size(type));
 }
 
-static void differ_in_commutative(const tutti_comm_params_t *params, scene_t *scene)
+static void differ_in_commutative(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     static int32_t data[100000];
     tutti_comm_t *comm = join(params);
@@ -50,7 +51,7 @@ static void differ_in_commutative(const tutti_comm_params_t *params, scene_t *sc
 
     CHECK_OK(tutti_op_create(comm, keep_left, NULL, params->rank == 1, &op));
     CHECK_ERROR(
-        tutti_allreduce(comm, data, data, *(size_t *)scene->argument, TUTTI_INT32, op, NULL),
+        tutti_allreduce(comm, data, data, *(size_t *)fixture->argument, TUTTI_INT32, op, NULL),
         TUTTI_ERR_MISMATCH, "commutative");
     check_error_has("rank 1 ");
     CHECK_OK(tutti_comm_destroy(comm));
@@ -58,8 +59,8 @@ static void differ_in_commutative(const tutti_comm_params_t *params, scene_t *sc
 
 static void a_different_commutative_flag_is_a_mismatch(void)
 {
-    play_on_every_route((job_t){.size = 3, .argument = &(size_t){1}}, differ_in_commutative);
-    play_on_every_route((job_t){.size = 3, .argument = &(size_t){100000}}, differ_in_commutative);
+    run_in_every_mode((job_t){.size = 3, .argument = &(size_t){1}}, differ_in_commutative);
+    run_in_every_mode((job_t){.size = 3, .argument = &(size_t){100000}}, differ_in_commutative);
 }
 
 static bool thinks_otherwise;
@@ -84,11 +85,11 @@ tutti_status_t __wrap_tt_selector_create(const tt_settings_t *settings,
 }
 // NOLINTEND(bugprone-reserved-identifier)
 
-static void choose_differently(const tutti_comm_params_t *params, scene_t *scene)
+static void choose_differently(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     int32_t data[6] = {0};
 
-    (void)scene;
+    (void)fixture;
     thinks_otherwise = params->rank == 1;
 
     tutti_comm_t *comm = join(params);
@@ -100,7 +101,7 @@ static void choose_differently(const tutti_comm_params_t *params, scene_t *scene
 
 static void builds_that_choose_differently_are_a_mismatch(void)
 {
-    play_on_every_route((job_t){.size = 3}, choose_differently);
+    run_in_every_mode((job_t){.size = 3}, choose_differently);
 }
 
 TEST_MAIN(TEST(a_timeout_says_what_each_rank_was_doing),

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "collectives/support/pattern.h"
-#include "faults/scene.h"
+#include "faults/fixture.h"
 
 #define COUNT 300000
 
@@ -51,14 +51,14 @@ static void become_root_there(uid_t user, gid_t group)
     }
 }
 
-static void hide(const tutti_comm_params_t *params, scene_t *scene)
+static void hide(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     uid_t user = getuid();
     gid_t group = getgid();
 
     CHECK(enter_user_namespace(0, NULL));
     become_root_there(user, group);
-    CHECK(prctl(PR_SET_DUMPABLE, *(int *)scene->argument) == 0);
+    CHECK(prctl(PR_SET_DUMPABLE, *(int *)fixture->argument) == 0);
     work_on_the_mapped_link(params);
     _exit(0); /* LeakSanitizer cannot inspect a hidden process either */
 }
@@ -70,7 +70,7 @@ static void user_namespaces_and_undumpable_ranks_keep_the_mapped_link(void)
         return;
     }
     for (int dumpable = 0; dumpable < 2; dumpable++)
-        play(ROUTE_COUNT, (job_t){.size = 2, .argument = &dumpable}, hide);
+        run_faulty_job(MODE_COUNT, (job_t){.size = 2, .argument = &dumpable}, hide);
 }
 
 /* Like a driver's mapping, it is readable for its owner and not for process_vm_readv. */
@@ -86,14 +86,14 @@ static uint32_t *map_secret(void)
     return words == MAP_FAILED ? NULL : words;
 }
 
-static void share_a_secret(const tutti_comm_params_t *params, scene_t *scene)
+static void share_a_secret(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     tutti_comm_t *comm = join(params);
     uint32_t *got = new_pattern(COUNT, 9);
     uint32_t *words = map_secret();
     tutti_window_t *window;
 
-    (void)scene;
+    (void)fixture;
     CHECK(words);
     fill_pattern(words, COUNT, params->rank);
     CHECK_OK(tutti_window_create(comm, words, COUNT * sizeof *words, 0, &window));
@@ -118,8 +118,8 @@ static void memory_that_the_kernel_cannot_read_still_travels(void)
         return;
     }
     munmap(words, COUNT * sizeof *words);
-    play(ROUTE_MAPPED, (job_t){.size = 2}, share_a_secret);
-    play(ROUTE_TAG, (job_t){.size = 2}, share_a_secret);
+    run_faulty_job(MODE_MAPPED, (job_t){.size = 2}, share_a_secret);
+    run_faulty_job(MODE_TAG, (job_t){.size = 2}, share_a_secret);
 }
 
 static void try_everything(tutti_comm_t *comm, tutti_window_t *window, tutti_request_t *request)
@@ -140,14 +140,14 @@ static void try_everything(tutti_comm_t *comm, tutti_window_t *window, tutti_req
     tutti_comm_destroy(comm);
 }
 
-static void fork_at_work(const tutti_comm_params_t *params, scene_t *scene)
+static void fork_at_work(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     tutti_comm_t *comm = join(params);
     tutti_request_t *request;
     tutti_window_t *window;
     int value = 0, got, status;
 
-    (void)scene;
+    (void)fixture;
     CHECK_OK(tutti_window_create(comm, NULL, 0, 1, &window));
     CHECK_OK(tutti_recv(comm, &got, 1, TUTTI_INT32, 1 - params->rank, 0, &request));
     for (int i = 0; i < 3; i++) /* so that the child's call would take the fast path */
@@ -168,7 +168,7 @@ static void fork_at_work(const tutti_comm_params_t *params, scene_t *scene)
 
 static void a_forked_child_is_refused_and_harms_nobody(void)
 {
-    play_on_every_route((job_t){.size = 2}, fork_at_work);
+    run_in_every_mode((job_t){.size = 2}, fork_at_work);
 }
 
 TEST_MAIN(TEST(user_namespaces_and_undumpable_ranks_keep_the_mapped_link),

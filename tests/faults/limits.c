@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "faults/scene.h"
+#include "faults/fixture.h"
 
 #define MOST_STEPS 200
 

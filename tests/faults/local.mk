@@ -1,7 +1,7 @@
-check_LTLIBRARIES += tests/faults/libscene.la
-tests_faults_libscene_la_SOURCES = tests/faults/scene.c tests/faults/scene.h \
+check_LTLIBRARIES += tests/faults/libfixture.la
+tests_faults_libfixture_la_SOURCES = tests/faults/fixture.c tests/faults/fixture.h \
 	tests/faults/loopback.c tests/faults/loopback.h
-faults_ldadd = tests/faults/libscene.la libcases.la $(LDADD)
+faults_ldadd = tests/faults/libfixture.la libcases.la $(LDADD)
 
 fault_tests = tests/faults/promises tests/faults/aftermath tests/faults/embedding \
 	tests/faults/process_state tests/faults/limits \

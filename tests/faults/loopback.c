@@ -7,7 +7,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "faults/scene.h"
+#include "faults/fixture.h"
 
 static void change_loopback(unsigned long what, struct ifreq request)
 {

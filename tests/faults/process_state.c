@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "faults/scene.h"
+#include "faults/fixture.h"
 #include "tools/shell.h"
 
 #define COUNT (128 * TT_KIB)
@@ -37,13 +37,13 @@ static void work(tutti_comm_t *comm)
 }
 
 /* Turkish writes 0,5, and its capital of "i" is not "I". */
-static void speak_turkish(const tutti_comm_params_t *params, scene_t *scene)
+static void speak_turkish(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     tutti_comm_params_t own = *params;
     tutti_comm_t *comm;
     char text[16];
 
-    (void)scene;
+    (void)fixture;
     setenv("LOCPATH", scratch_directory(), 1);
     CHECK(setlocale(LC_ALL, "tr_TR"));
     own.settings = (const char *const[]){"TUTTI_TIMEOUT=1.5MIN", "TUTTI_SLICE=64KIB",
@@ -67,13 +67,13 @@ static void any_locale_will_do(void)
         skip_test("localedef cannot make a Turkish locale; install the package \"locales\"");
         return;
     }
-    play(ROUTE_MAPPED, (job_t){.size = 2}, speak_turkish);
-    play(ROUTE_TAG_TCP, (job_t){.size = 2}, speak_turkish);
+    run_faulty_job(MODE_MAPPED, (job_t){.size = 2}, speak_turkish);
+    run_faulty_job(MODE_TAG_TCP, (job_t){.size = 2}, speak_turkish);
 }
 
-static void trap(const tutti_comm_params_t *params, scene_t *scene)
+static void trap(const tutti_comm_params_t *params, fixture_t *fixture)
 {
-    (void)scene;
+    (void)fixture;
     feclearexcept(FE_ALL_EXCEPT);
     feenableexcept(TRAPS);
 
@@ -86,12 +86,12 @@ static void trap(const tutti_comm_params_t *params, scene_t *scene)
 
 static void floating_point_traps_stay_on_and_never_fire(void)
 {
-    play_on_every_route((job_t){.size = 3}, trap);
-    play(ROUTE_TAG,
-         (job_t){.size = 2,
-                 .env = "TUTTI_PROGRESS_THREAD=1 TUTTI_TIMEOUT=off TUTTI_SILENCE=off "
-                        "TUTTI_WARN_AFTER=off"},
-         trap);
+    run_in_every_mode((job_t){.size = 3}, trap);
+    run_faulty_job(MODE_TAG,
+                   (job_t){.size = 2,
+                           .env = "TUTTI_PROGRESS_THREAD=1 TUTTI_TIMEOUT=off TUTTI_SILENCE=off "
+                                  "TUTTI_WARN_AFTER=off"},
+                   trap);
 }
 
 static void *read_mode(void *mode)
@@ -124,11 +124,11 @@ static bool streams_act_closed(void)
            errno == EBADF && write(STDERR_FILENO, "x", 1) < 0 && errno == EBADF;
 }
 
-static void close_streams(const tutti_comm_params_t *params, scene_t *scene)
+static void close_streams(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     int report = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 
-    (void)scene;
+    (void)fixture;
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
         close(stream);
 
@@ -143,9 +143,9 @@ static void close_streams(const tutti_comm_params_t *params, scene_t *scene)
 
 static void closed_streams_stay_closed(void)
 {
-    play(ROUTE_TAG, (job_t){.size = 1}, close_streams);
-    play(ROUTE_MAPPED, (job_t){.size = 3}, close_streams);
-    play(ROUTE_TAG_TCP, (job_t){.size = 3}, close_streams);
+    run_faulty_job(MODE_TAG, (job_t){.size = 1}, close_streams);
+    run_faulty_job(MODE_MAPPED, (job_t){.size = 3}, close_streams);
+    run_faulty_job(MODE_TAG_TCP, (job_t){.size = 3}, close_streams);
 }
 
 TEST_MAIN(TEST(any_locale_will_do), TEST(floating_point_traps_stay_on_and_never_fire),

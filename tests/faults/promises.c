@@ -1,4 +1,4 @@
-/* The table of docs/faults.md, row by row, on every route. */
+/* The table of docs/faults.md, row by row, on every mode. */
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -6,8 +6,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "faults/fixture.h"
 #include "faults/loopback.h"
-#include "faults/scene.h"
 
 #define LARGE (256 * TT_KIB) /* elements */
 
@@ -30,7 +30,7 @@ static tutti_status_t sum_until_failure(tutti_comm_t *comm, int32_t *data, size_
 static void check_failed_rank(tutti_comm_t *comm, int victim)
 {
     char host[256];
-    int failed[SCENE_MAX_RANKS];
+    int failed[FIXTURE_MAX_RANKS];
     int count;
 
     CHECK(gethostname(host, sizeof host) == 0);
@@ -45,17 +45,17 @@ typedef struct {
     size_t count;
 } death_t;
 
-static void die_at_work(const tutti_comm_params_t *params, scene_t *scene)
+static void die_at_work(const tutti_comm_params_t *params, fixture_t *fixture)
 {
-    const death_t *death = scene->argument;
+    const death_t *death = fixture->argument;
     tutti_comm_t *comm = join(params);
-    int32_t *data = scene_buffer(scene, comm, death->count * sizeof *data);
+    int32_t *data = fixture_buffer(fixture, comm, death->count * sizeof *data);
 
-    gate_meet(&scene->gate, params->size);
+    gate_meet(&fixture->gate, params->size);
     if (params->rank == death->victim)
-        scene->struck_at = strike_after(0.03, SIGKILL);
+        fixture->struck_at = strike_after(0.03, SIGKILL);
     CHECK_ERROR(sum_until_failure(comm, data, death->count), TUTTI_ERR_PEER_FAILED, "died");
-    check_within(scene, 1);
+    check_within(fixture, 1);
     check_failed_rank(comm, death->victim);
     CHECK_ERROR(tutti_send(comm, data, 1, TUTTI_INT32, params->rank, 0, NULL),
                 TUTTI_ERR_PEER_FAILED, "died");
@@ -64,21 +64,21 @@ static void die_at_work(const tutti_comm_params_t *params, scene_t *scene)
 
 static void a_death_is_named_on_every_rank(void)
 {
-    play_on_every_route(
+    run_in_every_mode(
         (job_t){.size = 4, .doomed = 1, .env = "TUTTI_ALGO=ring", .argument = &(death_t){0, LARGE}},
         die_at_work);
-    play_on_every_route((job_t){.size = 2, .doomed = 2, .argument = &(death_t){1, 1}}, die_at_work);
+    run_in_every_mode((job_t){.size = 2, .doomed = 2, .argument = &(death_t){1, 1}}, die_at_work);
 }
 
 /* Rank 0 cannot tell one that dies before it has come from one that is late. */
-static void die_at_either_end(const tutti_comm_params_t *params, scene_t *scene)
+static void die_at_either_end(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     tutti_comm_t *comm;
     tutti_status_t status;
 
-    gate_meet(&scene->gate, params->size);
+    gate_meet(&fixture->gate, params->size);
     if (params->rank == 1)
-        strike_after(0.002 * (1 << scene->route), SIGKILL);
+        strike_after(0.002 * (1 << fixture->mode), SIGKILL);
     do {
         status = tutti_comm_create(params, &comm);
         if (status == TUTTI_OK)
@@ -91,8 +91,7 @@ static void die_at_either_end(const tutti_comm_params_t *params, scene_t *scene)
 
 static void a_death_in_create_or_destroy_is_named(void)
 {
-    play_on_every_route((job_t){.size = 2, .doomed = 2, .env = "TUTTI_TIMEOUT=1"},
-                        die_at_either_end);
+    run_in_every_mode((job_t){.size = 2, .doomed = 2, .env = "TUTTI_TIMEOUT=1"}, die_at_either_end);
 }
 
 #define CALL(kind, ...)                                                                            \
@@ -118,7 +117,7 @@ static const struct {
 };
 
 /* The usual call runs twice first, which puts a small one on the engine's short path. */
-static void disagree(const tutti_comm_params_t *params, scene_t *scene)
+static void disagree(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     for (size_t i = 0; i < TT_COUNT(disputes); i++) {
         tutti_comm_t *comm = join(params);
@@ -128,7 +127,7 @@ static void disagree(const tutti_comm_params_t *params, scene_t *scene)
         run_case(comm, disputes[i].usual);
         CHECK_OK(
             trial_prepare(comm, params->rank == 2 ? disputes[i].odd : disputes[i].usual, &trial));
-        scene->struck_at = tt_now();
+        fixture->struck_at = tt_now();
         tutti_status_t status = trial_run(trial);
         if (status == TUTTI_OK) {
             trial_check(trial);
@@ -137,7 +136,7 @@ static void disagree(const tutti_comm_params_t *params, scene_t *scene)
             trial_check_bounds(trial);
         }
         CHECK_ERROR(status, TUTTI_ERR_MISMATCH, "on call 3: ");
-        check_within(scene, 2);
+        check_within(fixture, 2);
         check_error_has("rank 2 called");
         check_error_has("%s", disputes[i].usual_words);
         check_error_has("%s", disputes[i].odd_words);
@@ -148,18 +147,18 @@ static void disagree(const tutti_comm_params_t *params, scene_t *scene)
 
 static void a_mismatch_names_the_odd_rank_and_both_calls(void)
 {
-    play_on_every_route((job_t){.size = 3}, disagree);
+    run_in_every_mode((job_t){.size = 3}, disagree);
 }
 
-static void both_broadcast(const tutti_comm_params_t *params, scene_t *scene)
+static void both_broadcast(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     tutti_comm_t *comm = join(params);
     int32_t value = params->rank;
 
-    gate_meet(&scene->gate, params->size);
+    gate_meet(&fixture->gate, params->size);
     tutti_status_t called =
         tutti_broadcast(comm, &value, &value, 1, TUTTI_INT32, params->rank, NULL);
-    gate_meet(&scene->gate, params->size);
+    gate_meet(&fixture->gate, params->size);
     tutti_status_t destroyed = tutti_comm_destroy(comm);
     CHECK((called == TUTTI_OK) != (destroyed == TUTTI_OK));
     CHECK_ERROR(called != TUTTI_OK ? called : destroyed, TUTTI_ERR_MISMATCH, "rank 0 called");
@@ -168,36 +167,36 @@ static void both_broadcast(const tutti_comm_params_t *params, scene_t *scene)
 
 static void a_rank_that_hears_from_nobody_learns_by_destroy(void)
 {
-    play_on_every_route((job_t){.size = 2}, both_broadcast);
+    run_in_every_mode((job_t){.size = 2}, both_broadcast);
 }
 
-static void be_refused(const tutti_comm_params_t *params, scene_t *scene)
+static void be_refused(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     tutti_comm_t *comm = join(params);
     int32_t value = 1;
 
-    scene->struck_at = tt_now();
+    fixture->struck_at = tt_now();
     if (params->rank == 1) {
         CHECK_ERROR(sum(comm, NULL, 1), TUTTI_ERR_INVALID, "NULL");
     } else {
         CHECK_ERROR(sum(comm, &value, 1), TUTTI_ERR_MISMATCH, "rank 1 had the call refused");
         check_error_has("NULL");
-        check_within(scene, 2);
+        check_within(fixture, 2);
     }
-    gate_meet(&scene->gate, params->size);
+    gate_meet(&fixture->gate, params->size);
     tutti_comm_destroy(comm);
 }
 
 static void a_refusal_reaches_the_ranks_that_entered(void)
 {
-    play_on_every_route((job_t){.size = 3}, be_refused);
+    run_in_every_mode((job_t){.size = 3}, be_refused);
 }
 
-static void spoil_creation(const tutti_comm_params_t *params, scene_t *scene)
+static void spoil_creation(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     tutti_comm_t *comm;
 
-    (void)scene;
+    (void)fixture;
     CHECK_ERROR(create_with(params, params->rank == 1 ? "TUTTI_ALGO=ring" : NULL, &comm),
                 TUTTI_ERR_MISMATCH, "rank 1");
     if (params->rank == 2)
@@ -210,15 +209,15 @@ static void spoil_creation(const tutti_comm_params_t *params, scene_t *scene)
 
 static void a_rank_that_cannot_join_is_named(void)
 {
-    play(ROUTE_COUNT, (job_t){.size = 3}, spoil_creation);
+    run_faulty_job(MODE_COUNT, (job_t){.size = 3}, spoil_creation);
 }
 
 /* The ranks share no transport of UCX. */
-static void write_in_vain(const tutti_comm_params_t *params, scene_t *scene)
+static void write_in_vain(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     setenv("UCX_TLS", params->rank == 0 ? "posix,self" : "sysv,self", 1);
     tutti_comm_t *comm = join(params);
-    gate_meet(&scene->gate, params->size);
+    gate_meet(&fixture->gate, params->size);
     tutti_status_t status = tutti_send(comm, "", 1, TUTTI_UINT8, 1 - params->rank, 0, NULL);
     CHECK_ERROR(status, TUTTI_ERR_PEER_FAILED, "no UCX transport");
     CHECK_OK(tutti_comm_destroy(comm));
@@ -226,21 +225,21 @@ static void write_in_vain(const tutti_comm_params_t *params, scene_t *scene)
 
 static void a_message_that_cannot_travel_is_an_error(void)
 {
-    play(ROUTE_TAG, (job_t){.size = 2}, write_in_vain);
+    run_faulty_job(MODE_TAG, (job_t){.size = 2}, write_in_vain);
 }
 
 /* Rank 1 has a large send stuck, and rank 2 waits to receive. */
-static void come_late(const tutti_comm_params_t *params, scene_t *scene)
+static void come_late(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     tutti_comm_t *comm = join(params);
-    int32_t *data = scene_buffer(scene, comm, 3 * LARGE * sizeof *data);
+    int32_t *data = fixture_buffer(fixture, comm, 3 * LARGE * sizeof *data);
     tutti_request_t *request;
     bool done;
 
     CHECK_OK(tutti_alltoall(comm, data, data + LARGE, LARGE / 3, TUTTI_INT32, NULL));
     if (params->rank == 0) {
-        gate_await(&scene->gate, 2);
-        while (count_lines(scene->output, "waiting for rank 0") < 2)
+        gate_await(&fixture->gate, 2);
+        while (count_lines(fixture->output, "waiting for rank 0") < 2)
             sleep_seconds(0.01);
     }
     CHECK_OK(tutti_allreduce(comm, data, data, LARGE, TUTTI_INT32, TUTTI_SUM, &request));
@@ -250,60 +249,60 @@ static void come_late(const tutti_comm_params_t *params, scene_t *scene)
         CHECK_OK(tutti_wait_for(request, 1, &done));
         double used = processor_seconds() - before;
         CHECK_THAT(!done && used < 0.05, "a second of waiting cost %.3f s", used);
-        gate_step(&scene->gate);
+        gate_step(&fixture->gate);
     }
     CHECK_OK(tutti_wait(request));
-    CHECK(count_lines(scene->output, "waiting for rank 0") == 2);
-    CHECK(count_lines(scene->output, "alltoall(") == 2);
+    CHECK(count_lines(fixture->output, "waiting for rank 0") == 2);
+    CHECK(count_lines(fixture->output, "alltoall(") == 2);
     CHECK_OK(tutti_comm_destroy(comm));
 }
 
 static void waiters_sleep_and_warn_once(void)
 {
-    play_on_every_route((job_t){.size = 3, .env = "TUTTI_WARN_AFTER=1"}, come_late);
+    run_in_every_mode((job_t){.size = 3, .env = "TUTTI_WARN_AFTER=1"}, come_late);
 }
 
-static void never_come(const tutti_comm_params_t *params, scene_t *scene)
+static void never_come(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     tutti_comm_params_t impatient = *params;
     int32_t value = 1;
 
     impatient.timeout = params->rank == 0 ? 1.5 : 0;
-    gate_meet(&scene->gate, params->size);
+    gate_meet(&fixture->gate, params->size);
     tutti_comm_t *comm = join(&impatient);
     CHECK_OK(tutti_barrier(comm, NULL));
-    scene->struck_at = tt_now();
+    fixture->struck_at = tt_now();
     if (params->rank != 1) {
         CHECK_ERROR(sum(comm, &value, 1), TUTTI_ERR_TIMEOUT, "waiting for rank 1");
         check_error_has("last completed call 1, barrier");
-        check_within(scene, 2.5);
+        check_within(fixture, 2.5);
     }
-    gate_meet(&scene->gate, params->size);
+    gate_meet(&fixture->gate, params->size);
     CHECK_ERROR(sum(comm, &value, 1), TUTTI_ERR_TIMEOUT, "waiting for rank 1");
     CHECK_OK(tutti_comm_destroy(comm));
 }
 
 static void a_timeout_says_who_is_missing(void)
 {
-    play_on_every_route((job_t){.size = 3}, never_come);
+    run_in_every_mode((job_t){.size = 3}, never_come);
 }
 
-static void stop_at_work(const tutti_comm_params_t *params, scene_t *scene)
+static void stop_at_work(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     tutti_comm_t *comm = join(params);
-    int32_t *data = scene_buffer(scene, comm, LARGE * sizeof *data);
+    int32_t *data = fixture_buffer(fixture, comm, LARGE * sizeof *data);
 
     if (params->rank == 1)
-        scene->struck_at = strike_after(0.03, SIGSTOP);
+        fixture->struck_at = strike_after(0.03, SIGSTOP);
     CHECK_ERROR(sum_until_failure(comm, data, LARGE), TUTTI_ERR_PEER_FAILED, "rank 1 on host");
     if (params->rank != 1) {
         check_error_has("silent");
-        check_within(scene, 2);
+        check_within(fixture, 2);
         check_failed_rank(comm, 1);
         memset(data, 0xff, LARGE * sizeof *data);
-        gate_meet(&scene->gate, 2);
+        gate_meet(&fixture->gate, 2);
         if (params->rank == 0)
-            resume(scene, 1);
+            resume(fixture, 1);
     } else {
         tutti_comm_t *survivors;
 
@@ -314,18 +313,18 @@ static void stop_at_work(const tutti_comm_params_t *params, scene_t *scene)
 
 static void a_stopped_rank_is_named_and_expelled(void)
 {
-    play_on_every_route((job_t){.size = 3, .env = "TUTTI_SILENCE=1"}, stop_at_work);
+    run_in_every_mode((job_t){.size = 3, .env = "TUTTI_SILENCE=1"}, stop_at_work);
 }
 
-static void lose_the_network(const tutti_comm_params_t *params, scene_t *scene)
+static void lose_the_network(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     tutti_comm_t *comm = join(params);
-    int32_t *data = scene_buffer(scene, comm, LARGE * sizeof *data);
+    int32_t *data = fixture_buffer(fixture, comm, LARGE * sizeof *data);
     int members[2];
     tutti_comm_t *side;
 
     CHECK_OK(sum(comm, data, LARGE));
-    gate_meet(&scene->gate, params->size);
+    gate_meet(&fixture->gate, params->size);
     if (params->rank == 0)
         cut_loopback();
     CHECK_ERROR(sum_until_failure(comm, data, LARGE), TUTTI_ERR_PEER_FAILED, "network is cut");
@@ -343,8 +342,8 @@ static bool partition(int index, void *unused)
 {
     (void)index, (void)unused;
     enter_own_network();
-    return play(
-        ROUTE_COUNT,
+    return run_faulty_job(
+        MODE_COUNT,
         (job_t){.size = 4, .ranks_per_host = 2, .env = "UCX_MM_ERROR_HANDLING=n TUTTI_SILENCE=1"},
         lose_the_network);
 }
@@ -362,7 +361,7 @@ static void *abort_soon(void *comm)
     return NULL;
 }
 
-static void abort_from_a_thread(const tutti_comm_params_t *params, scene_t *scene)
+static void abort_from_a_thread(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     tutti_comm_t *comm = join(params);
     tutti_request_t *request;
@@ -370,8 +369,8 @@ static void abort_from_a_thread(const tutti_comm_params_t *params, scene_t *scen
     pthread_t thread;
 
     CHECK_OK(tutti_recv(comm, values, 1, TUTTI_INT32, params->rank ^ 1, 0, &request));
-    gate_meet(&scene->gate, params->size);
-    scene->struck_at = tt_now();
+    gate_meet(&fixture->gate, params->size);
+    fixture->struck_at = tt_now();
     if (params->rank == 0) {
         CHECK_ERROR(tutti_barrier(comm, NULL), TUTTI_ERR_ABORTED, "rank 1 called tutti_comm_abort");
     } else {
@@ -381,13 +380,13 @@ static void abort_from_a_thread(const tutti_comm_params_t *params, scene_t *scen
         pthread_join(thread, NULL);
     }
     CHECK_ERROR(tutti_wait(request), TUTTI_ERR_ABORTED, "rank 1");
-    check_within(scene, 1);
+    check_within(fixture, 1);
     CHECK_OK(tutti_comm_destroy(comm));
 }
 
 static void an_abort_ends_every_wait(void)
 {
-    play_on_every_route((job_t){.size = 2}, abort_from_a_thread);
+    run_in_every_mode((job_t){.size = 2}, abort_from_a_thread);
 }
 
 TEST_MAIN(TEST(a_death_is_named_on_every_rank), TEST(a_death_in_create_or_destroy_is_named),

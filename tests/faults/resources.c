@@ -1,4 +1,4 @@
-/* Nothing leaks, and each allocation of the data path may fail. The linker routes them through this
+/* Nothing leaks, and each allocation of the data path may fail. The linker modes them through this
  * file. With --long, the runs are as long as docs/faults.md says. */
 #include <dirent.h>
 #include <errno.h>
@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "faults/scene.h"
+#include "faults/fixture.h"
 
 static int cycles = 12;
 static int calls = 2000;
@@ -151,11 +151,11 @@ static void check_flat(usage_t before, long heap_margin)
                after.mappings - before.mappings, after.heap_bytes - before.heap_bytes);
 }
 
-static void cycle(const tutti_comm_params_t *params, scene_t *scene)
+static void cycle(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     usage_t before = {0};
 
-    (void)scene;
+    (void)fixture;
     for (int i = -3; i < cycles; i++) {
         if (i == 0)
             before = usage();
@@ -167,40 +167,41 @@ static void cycle(const tutti_comm_params_t *params, scene_t *scene)
     check_flat(before, 32 * TT_KIB);
 }
 
-static void repeat(const tutti_comm_params_t *params, scene_t *scene)
+static void repeat(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     tutti_comm_t *comm = join(params);
     size_t counts = 64;
 
     for (size_t count = 1; count <= counts; count++)
         CHECK_OK(use(comm, count));
-    gate_meet(&scene->gate, params->size);
+    gate_meet(&fixture->gate, params->size);
     usage_t before = usage();
     for (int i = 0; i < calls / 4; i++)
         CHECK_OK(use(comm, 1 + (size_t)i % counts));
     check_flat(before, 512 * TT_KIB);
-    gate_meet(&scene->gate, params->size);
+    gate_meet(&fixture->gate, params->size);
     CHECK_OK(tutti_comm_destroy(comm));
 }
 
-static const route_t routes[] = {ROUTE_MAPPED, ROUTE_READ, ROUTE_TAG_TCP};
+static const link_mode_t modes[] = {MODE_MAPPED, MODE_READ, MODE_TAG_TCP};
 
 static bool play_pair(int index, void *part)
 {
-    return play(routes[index], (job_t){.size = 2, .seconds = 100 + cycles}, *(part_t *)part);
+    return run_faulty_job(modes[index], (job_t){.size = 2, .seconds = 100 + cycles},
+                          *(faulty_body_t *)part);
 }
 
 static void creating_and_destroying_leaves_nothing(void)
 {
-    CU_ASSERT_EQUAL(run_side_by_side(TT_COUNT(routes), 3, play_pair, &(part_t){cycle}), 0);
+    CU_ASSERT_EQUAL(run_side_by_side(TT_COUNT(modes), 3, play_pair, &(faulty_body_t){cycle}), 0);
 }
 
 static void calls_leave_nothing(void)
 {
-    CU_ASSERT_EQUAL(run_side_by_side(TT_COUNT(routes), 3, play_pair, &(part_t){repeat}), 0);
+    CU_ASSERT_EQUAL(run_side_by_side(TT_COUNT(modes), 3, play_pair, &(faulty_body_t){repeat}), 0);
 }
 
-static void read_many_at_once(const tutti_comm_params_t *params, scene_t *scene)
+static void read_many_at_once(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     static int32_t exposed[1] = {1};
     tutti_request_t *requests[300];
@@ -208,7 +209,7 @@ static void read_many_at_once(const tutti_comm_params_t *params, scene_t *scene)
     tutti_comm_t *comm = join(params);
     tutti_window_t *window;
 
-    (void)scene;
+    (void)fixture;
     CHECK_OK(tutti_window_create(comm, exposed, sizeof exposed, 0, &window));
     size_t before = mapped_bytes;
     for (size_t i = 0; i < TT_COUNT(requests); i++)
@@ -225,15 +226,15 @@ static void read_many_at_once(const tutti_comm_params_t *params, scene_t *scene)
 
 static void reads_in_flight_share_the_slots(void)
 {
-    play(ROUTE_TAG_TCP, (job_t){.size = 2}, read_many_at_once);
+    run_faulty_job(MODE_TAG_TCP, (job_t){.size = 2}, read_many_at_once);
 }
 
-static void repeat_without_memory(const tutti_comm_params_t *params, scene_t *scene)
+static void repeat_without_memory(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     tutti_comm_t *comm = join(params);
     int all[2];
 
-    (void)scene;
+    (void)fixture;
     for (int i = 0; i < 100; i++) {
         allocations_left = i < 10 ? -1 : 0;
         CHECK_OK(tutti_allgather(comm, &i, all, 1, TUTTI_INT32, NULL));
@@ -246,11 +247,11 @@ static void repeat_without_memory(const tutti_comm_params_t *params, scene_t *sc
 
 static void a_repeated_call_allocates_nothing(void)
 {
-    play(ROUTE_TAG, (job_t){.size = 2}, repeat_without_memory);
+    run_faulty_job(MODE_TAG, (job_t){.size = 2}, repeat_without_memory);
 }
 
 typedef struct {
-    route_t route;
+    link_mode_t mode;
     int victim;
     bool spares_creation;
     int allocation;
@@ -258,14 +259,14 @@ typedef struct {
 } starvation_t;
 
 /* A failure before a rank has reached the other leaves that one waiting, hence the timeout. */
-static void starve(const tutti_comm_params_t *params, scene_t *scene)
+static void starve(const tutti_comm_params_t *params, fixture_t *fixture)
 {
-    const starvation_t *starvation = scene->argument;
+    const starvation_t *starvation = fixture->argument;
     bool is_victim = params->rank == starvation->victim;
     long descriptors = usage().descriptors;
     tutti_comm_t *comm = NULL;
 
-    gate_meet(&scene->gate, params->size);
+    gate_meet(&fixture->gate, params->size);
     if (starvation->spares_creation)
         comm = join(params);
     allocations_left = is_victim ? starvation->allocation : -1;
@@ -292,8 +293,9 @@ static bool lose_one_allocation(int allocation, void *argument)
     starvation_t starvation = *(const starvation_t *)argument;
 
     starvation.allocation = allocation;
-    return play(starvation.route,
-                (job_t){.size = 2, .env = "TUTTI_TIMEOUT=3", .argument = &starvation}, starve);
+    return run_faulty_job(starvation.mode,
+                          (job_t){.size = 2, .env = "TUTTI_TIMEOUT=3", .argument = &starvation},
+                          starve);
 }
 
 /* A first life, in which none fails, counts them. */
@@ -301,8 +303,8 @@ static void every_failing_allocation_gives_an_error(void)
 {
     int *made = shared_memory(sizeof *made);
     starvation_t starvations[] = {
-        {ROUTE_COUNT, .victim = 0, .made = made},
-        {ROUTE_READ_TCP, .victim = 1, .spares_creation = true, .made = made}};
+        {MODE_COUNT, .victim = 0, .made = made},
+        {MODE_READ_TCP, .victim = 1, .spares_creation = true, .made = made}};
 
     for (size_t i = 0; i < TT_COUNT(starvations); i++) {
         lose_one_allocation(INT_MAX, &starvations[i]);

@@ -37,7 +37,7 @@ typedef struct {
     bool has_parts, has_steps;
     bool patient; /* nobody shrinks before all have their error */
     /* From the fault, or from the start of the call if that is later, to its error. */
-    double detection[SCENE_MAX_RANKS];
+    double detection[FIXTURE_MAX_RANKS];
 } plan_t;
 
 /* The trial whose call failed. Its buffers are scribbled on, and must then stay as they are. */
@@ -146,9 +146,9 @@ static void limit_memory(rlim_t bytes)
     CHECK(setrlimit(RLIMIT_AS, &limit) == 0);
 }
 
-static void strike(tutti_comm_t *comm, scene_t *scene, int call, case_t *c)
+static void strike(tutti_comm_t *comm, fixture_t *fixture, int call, case_t *c)
 {
-    const plan_t *plan = scene->argument;
+    const plan_t *plan = fixture->argument;
     size_t room = (size_t)pick(plan->seed, 22, pick(plan->seed, 24, 2) ? 4 * TT_MIB : 256 * TT_MIB);
 
     /* The limit may never be reached. */
@@ -156,7 +156,7 @@ static void strike(tutti_comm_t *comm, scene_t *scene, int call, case_t *c)
         CHECK_OK(tutti_comm_abort(comm));
     if (call != plan->odd_call)
         return;
-    scene->struck_at = tt_now();
+    fixture->struck_at = tt_now();
     if (plan->fault == MISMATCH)
         *c = distort(*c, plan->size);
     else if (plan->fault == MEMORY)
@@ -177,9 +177,9 @@ static step_t pick_step(const plan_t *plan, int call)
     return (step_t)pick(seed, 0, STEP_KINDS + 1);
 }
 
-static failure_t work_until_failure(tutti_comm_t *comm, scene_t *scene, bool strikes)
+static failure_t work_until_failure(tutti_comm_t *comm, fixture_t *fixture, bool strikes)
 {
-    const plan_t *plan = scene->argument;
+    const plan_t *plan = fixture->argument;
     failure_t failure = {.call = -1};
 
     while (failure.status == TUTTI_OK) {
@@ -187,7 +187,7 @@ static failure_t work_until_failure(tutti_comm_t *comm, scene_t *scene, bool str
         step_t step = pick_step(plan, failure.call);
 
         if (strikes)
-            strike(comm, scene, failure.call, &c);
+            strike(comm, fixture, failure.call, &c);
         if (tutti_comm_status(comm) == TUTTI_OK)
             keep_parts_busy();
         failure.is_step = step != STEP_KINDS;
@@ -203,9 +203,9 @@ static failure_t work_until_failure(tutti_comm_t *comm, scene_t *scene, bool str
     return failure;
 }
 
-static void judge(const failure_t *failure, scene_t *scene, int rank)
+static void judge(const failure_t *failure, fixture_t *fixture, int rank)
 {
-    plan_t *plan = scene->argument;
+    plan_t *plan = fixture->argument;
 
     if (plan->fault == MEMORY)
         CHECK_ERROR(failure->status,
@@ -222,7 +222,7 @@ static void judge(const failure_t *failure, scene_t *scene, int rank)
     if (plan->patient && plan->fault == MISMATCH && !failure->is_step)
         CHECK_THAT(failure->call >= plan->odd_call, "case %d failed before the odd one: %s",
                    failure->call, tutti_last_error());
-    plan->detection[rank] = failure->ended - fmax(scene->struck_at, failure->began);
+    plan->detection[rank] = failure->ended - fmax(fixture->struck_at, failure->began);
     CHECK(plan->detection[rank] < SILENCE_SECONDS + SLACK_SECONDS);
 }
 
@@ -252,16 +252,16 @@ static uint64_t doomed_ranks(const plan_t *plan)
 }
 
 /* TCP tries again about as much later as it has tried so far. */
-static void await_repair(const scene_t *scene, bool repairs)
+static void await_repair(const fixture_t *fixture, bool repairs)
 {
     if (repairs)
         mend_loopback();
-    sleep_seconds(tt_now() - scene->struck_at + 0.5);
+    sleep_seconds(tt_now() - fixture->struck_at + 0.5);
 }
 
 static void check_members(tutti_comm_t *comm, const plan_t *plan, int old_rank)
 {
-    int members[SCENE_MAX_RANKS];
+    int members[FIXTURE_MAX_RANKS];
 
     CHECK_OK(tutti_allgather(comm, &old_rank, members, 1, TUTTI_INT32, NULL));
     for (int rank = 0, place = 0; rank < plan->size; rank++)
@@ -269,9 +269,9 @@ static void check_members(tutti_comm_t *comm, const plan_t *plan, int old_rank)
             CHECK(members[place++] == rank);
 }
 
-static void live_through(const tutti_comm_params_t *params, scene_t *scene)
+static void live_through(const tutti_comm_params_t *params, fixture_t *fixture)
 {
-    const plan_t *plan = scene->argument;
+    const plan_t *plan = fixture->argument;
     int survivors = plan->size - __builtin_popcountll(doomed_ranks(plan));
     bool is_victim = params->rank == plan->victim;
 
@@ -282,26 +282,26 @@ static void live_through(const tutti_comm_params_t *params, scene_t *scene)
     tutti_comm_t *comm = join(params);
     if (plan->has_parts)
         open_parts(comm, plan->seed);
-    gate_meet(&scene->gate, plan->size);
+    gate_meet(&fixture->gate, plan->size);
     if (is_victim && is_fatal(plan->fault)) {
         double delay = pick_delay(plan->seed, 20);
 
-        scene->struck_at = tt_now() + delay;
+        fixture->struck_at = tt_now() + delay;
         strike_after(delay, plan->fault == KILL ? SIGKILL : SIGSTOP);
     }
-    failure_t failure = work_until_failure(comm, scene, is_victim && !is_fatal(plan->fault));
-    judge(&failure, scene, params->rank);
+    failure_t failure = work_until_failure(comm, fixture, is_victim && !is_fatal(plan->fault));
+    judge(&failure, fixture, params->rank);
     if (plan->patient) {
-        gate_step(&scene->gate);
-        gate_await(&scene->gate, 2 * plan->size - is_fatal(plan->fault));
+        gate_step(&fixture->gate);
+        gate_await(&fixture->gate, 2 * plan->size - is_fatal(plan->fault));
     }
     if (plan->fault == CUT)
-        await_repair(scene, is_victim);
+        await_repair(fixture, is_victim);
     if (params->rank == plan->second_victim)
         strike_after(pick_delay(plan->seed, 21), SIGKILL);
     comm = recover(comm, &failure);
     while (tutti_comm_size(comm) > survivors) {
-        failure = work_until_failure(comm, scene, false);
+        failure = work_until_failure(comm, fixture, false);
         CHECK_ERROR(failure.status, TUTTI_ERR_PEER_FAILED, "rank ");
         comm = recover(comm, &failure);
     }
@@ -342,7 +342,7 @@ static bool run_trial(int index, void *plans)
     static const int sizes[] = {2, 2, 3, 3, 3, 4, 4, 5, 6, 8};
     uint64_t seed = first_seed + (uint64_t)index;
     plan_t *plan = (plan_t *)plans + index;
-    route_t route = (route_t)pick(seed, 0, ROUTE_COUNT + 1);
+    link_mode_t mode = (link_mode_t)pick(seed, 0, MODE_COUNT + 1);
     char env[256];
 
     *plan = (plan_t){.seed = seed,
@@ -359,17 +359,17 @@ static bool run_trial(int index, void *plans)
     pick_settings(plan, env, sizeof env);
     if (plan->fault == CUT) {
         plan->patient = true;
-        route = pick(seed, 15, 2) ? ROUTE_TAG_TCP : ROUTE_READ_TCP;
+        mode = pick(seed, 15, 2) ? MODE_TAG_TCP : MODE_READ_TCP;
         enter_own_network();
     }
 
     job_t job = {.size = plan->size, .env = env, .doomed = doomed_ranks(plan), .argument = plan};
-    if (route == ROUTE_COUNT && can_fake_hosts())
+    if (mode == MODE_COUNT && can_fake_hosts())
         job.ranks_per_host = 2;
-    if (play(route, job, live_through))
+    if (run_faulty_job(mode, job, live_through))
         return true;
-    fprintf(stderr, "seed %" PRIu64 " failed: %s of rank %d of %d, second victim %d, route %d\n",
-            seed, fault_names[plan->fault], plan->victim, plan->size, plan->second_victim, route);
+    fprintf(stderr, "seed %" PRIu64 " failed: %s of rank %d of %d, second victim %d, mode %d\n",
+            seed, fault_names[plan->fault], plan->victim, plan->size, plan->second_victim, mode);
     return false;
 }
 

@@ -2,7 +2,7 @@
 #include <signal.h>
 
 #include "collectives/support/pattern.h"
-#include "faults/scene.h"
+#include "faults/fixture.h"
 
 #define LARGE 1000000
 
@@ -14,7 +14,7 @@ static tutti_status_t sum(tutti_comm_t *comm, uint32_t *words, size_t count,
 
 /* Ranks 0 and 1 are in the middle of a large call, and rank 2 spoils it. */
 static tutti_status_t spoil(tutti_comm_t *comm, tutti_status_t fault, uint32_t *words,
-                            scene_t *scene)
+                            fixture_t *fixture)
 {
     if (fault == TUTTI_ERR_TIMEOUT)
         CHECK_OK(tutti_comm_set_timeout(comm, 0.2));
@@ -26,17 +26,17 @@ static tutti_status_t spoil(tutti_comm_t *comm, tutti_status_t fault, uint32_t *
         sleep_seconds(0.02);
         CHECK_OK(tutti_comm_abort(comm));
     } else {
-        gate_await(&scene->gate, 2);
+        gate_await(&fixture->gate, 2);
     }
     return sum(comm, words, LARGE, NULL);
 }
 
-static void fail_beside_others(const tutti_comm_params_t *params, scene_t *scene)
+static void fail_beside_others(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     static const tutti_status_t faults[] = {TUTTI_ERR_TIMEOUT, TUTTI_ERR_MISMATCH,
                                             TUTTI_ERR_ABORTED};
     tutti_comm_t *comm = join(params);
-    uint32_t *words = scene_buffer(scene, comm, LARGE * sizeof *words);
+    uint32_t *words = fixture_buffer(fixture, comm, LARGE * sizeof *words);
     tutti_comm_t *sibling, *doomed;
 
     CHECK_OK(tutti_comm_split(comm, 0, -params->rank, &sibling));
@@ -50,8 +50,8 @@ static void fail_beside_others(const tutti_comm_params_t *params, scene_t *scene
         /* The sibling's call cannot end before the fault. */
         if (params->rank != 0)
             CHECK_OK(trial_start(beside, &request));
-        CHECK_ERROR(spoil(doomed, faults[i], words, scene), faults[i], "job rank");
-        gate_step(&scene->gate);
+        CHECK_ERROR(spoil(doomed, faults[i], words, fixture), faults[i], "job rank");
+        gate_step(&fixture->gate);
         fill_pattern(words, LARGE, i);
         if (params->rank == 0)
             CHECK_OK(trial_start(beside, &request));
@@ -68,16 +68,16 @@ static void fail_beside_others(const tutti_comm_params_t *params, scene_t *scene
 
 static void a_timeout_mismatch_or_abort_spares_siblings_and_parent(void)
 {
-    play_on_every_route((job_t){.size = 3}, fail_beside_others);
+    run_in_every_mode((job_t){.size = 3}, fail_beside_others);
 }
 
-static void fail_the_parent(const tutti_comm_params_t *params, scene_t *scene)
+static void fail_the_parent(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     tutti_comm_t *comm = join(params);
     tutti_comm_t *part;
 
     CHECK_OK(tutti_comm_dup(comm, &part));
-    gate_meet(&scene->gate, params->size);
+    gate_meet(&fixture->gate, params->size);
     if (params->rank == 0)
         CHECK_OK(tutti_comm_abort(comm));
     CHECK_ERROR(tutti_barrier(comm, NULL), TUTTI_ERR_ABORTED, "rank 0");
@@ -88,16 +88,16 @@ static void fail_the_parent(const tutti_comm_params_t *params, scene_t *scene)
 
 static void a_part_outlives_a_failed_parent(void)
 {
-    play_on_every_route((job_t){.size = 3}, fail_the_parent);
+    run_in_every_mode((job_t){.size = 3}, fail_the_parent);
 }
 
 /* The first calls and the lowest ranks are the likeliest to give two communicators one id. */
-static void shrink_after_many_parts(const tutti_comm_params_t *params, scene_t *scene)
+static void shrink_after_many_parts(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     tutti_comm_t *comm = join(params);
     tutti_comm_t *parts[6], *survivors;
 
-    (void)scene;
+    (void)fixture;
     for (int i = 0; i < (int)TT_COUNT(parts); i++)
         CHECK_OK(tutti_comm_split(comm, (params->rank + i) / (1 + i % 3), 0, &parts[i]));
     for (size_t i = 0; i < TT_COUNT(parts); i++)
@@ -111,11 +111,11 @@ static void shrink_after_many_parts(const tutti_comm_params_t *params, scene_t *
 
 static void no_part_is_taken_for_another(void)
 {
-    play(ROUTE_COUNT, (job_t){.size = 8}, shrink_after_many_parts);
+    run_faulty_job(MODE_COUNT, (job_t){.size = 8}, shrink_after_many_parts);
 }
 
 /* Rank 3 is rank 1 of its row. The other row has no part in its death. */
-static void die_in_a_row(const tutti_comm_params_t *params, scene_t *scene)
+static void die_in_a_row(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     tutti_comm_t *comm = join(params);
     tutti_comm_t *row;
@@ -124,16 +124,16 @@ static void die_in_a_row(const tutti_comm_params_t *params, scene_t *scene)
     CHECK_OK(tutti_comm_split(comm, params->rank / 2, 0, &row));
     if (params->rank == 2)
         CHECK_OK(tutti_comm_set_name(row, "south"));
-    gate_meet(&scene->gate, params->size);
+    gate_meet(&fixture->gate, params->size);
     if (params->rank == 3) {
-        while (!count_lines(scene->output, "has waited"))
+        while (!count_lines(fixture->output, "has waited"))
             sleep_seconds(0.01);
         raise(SIGKILL);
     }
     if (params->rank == 2) {
         CHECK_ERROR(sum(row, &word, 1, NULL), TUTTI_ERR_PEER_FAILED, "died");
-        check_error_has("rank 1 of south (job rank 3, pid %d on host ", (int)scene->pids[3]);
-        CHECK(count_lines(scene->output, "rank 0 of south (job rank 2, pid ") == 1);
+        check_error_has("rank 1 of south (job rank 3, pid %d on host ", (int)fixture->pids[3]);
+        CHECK(count_lines(fixture->output, "rank 0 of south (job rank 2, pid ") == 1);
     } else {
         while (tutti_comm_status(comm) == TUTTI_OK)
             sleep_seconds(0.01);
@@ -146,12 +146,12 @@ static void die_in_a_row(const tutti_comm_params_t *params, scene_t *scene)
 
 static void messages_in_a_part_name_the_process(void)
 {
-    play(ROUTE_COUNT, (job_t){.size = 4, .doomed = 1 << 3, .env = "TUTTI_WARN_AFTER=0.1"},
-         die_in_a_row);
+    run_faulty_job(MODE_COUNT, (job_t){.size = 4, .doomed = 1 << 3, .env = "TUTTI_WARN_AFTER=0.1"},
+                   die_in_a_row);
 }
 
 /* Rank 0 shares no part with rank 3, and waits in one for a rank that is already shrinking. */
-static void lose_a_corner(const tutti_comm_params_t *params, scene_t *scene)
+static void lose_a_corner(const tutti_comm_params_t *params, fixture_t *fixture)
 {
     tutti_comm_t *comm = join(params);
     tutti_comm_t *lines[2], *survivors;
@@ -159,16 +159,16 @@ static void lose_a_corner(const tutti_comm_params_t *params, scene_t *scene)
 
     CHECK_OK(tutti_comm_split(comm, params->rank / 2, 0, &lines[0]));
     CHECK_OK(tutti_comm_split(comm, params->rank % 2, 0, &lines[1]));
-    gate_meet(&scene->gate, params->size);
+    gate_meet(&fixture->gate, params->size);
     if (params->rank == 3)
-        scene->struck_at = strike_after(0.02, SIGKILL);
+        fixture->struck_at = strike_after(0.02, SIGKILL);
 
     tutti_status_t status = TUTTI_OK;
     for (int i = 0; status == TUTTI_OK; i++)
         status = sum(lines[i % 2], &word, 1, NULL);
     CHECK_ERROR(status, TUTTI_ERR_PEER_FAILED, params->rank ? "job rank 3" : "rank 3");
     CHECK_OK(tutti_comm_shrink(comm, &survivors));
-    check_within(scene, 2);
+    check_within(fixture, 2);
     word = 1;
     CHECK_OK(sum(survivors, &word, 1, NULL));
     CHECK(word == 3);
@@ -180,7 +180,7 @@ static void lose_a_corner(const tutti_comm_params_t *params, scene_t *scene)
 
 static void a_grid_shrinks_without_destroying_its_rows_and_columns(void)
 {
-    play_on_every_route((job_t){.size = 4, .doomed = 1 << 3}, lose_a_corner);
+    run_in_every_mode((job_t){.size = 4, .doomed = 1 << 3}, lose_a_corner);
 }
 
 TEST_MAIN(TEST(a_timeout_mismatch_or_abort_spares_siblings_and_parent),

@@ -3,7 +3,7 @@
 #ifndef TEST_WORKLOAD_H
 #define TEST_WORKLOAD_H
 
-#include "faults/scene.h"
+#include "faults/fixture.h"
 
 /* The first two allocate nothing themselves, so they can run under a memory limit. */
 typedef enum { STEP_SENDS, STEP_BATCH, STEP_WINDOW, STEP_LAYER, STEP_KINDS } step_t;

@@ -6,7 +6,7 @@
 #define AM_TAG UINT64_MAX
 #define WHOLE_TAG UINT64_MAX
 
-void tt_op_post(tt_op_t *op, const tt_endpoint_t *endpoint, const tt_am_header_t *header,
+void tt_op_post(tt_op_t *op, tt_endpoint_t *endpoint, const tt_am_header_t *header,
                 const void *payload, size_t bytes)
 {
     op->frame = (tt_am_frame_t){*header, bytes};

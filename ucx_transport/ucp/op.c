@@ -41,8 +41,22 @@ static void recycle(tt_op_t *op)
     tt_memh_drop(op->worker, memh);
 }
 
+/* The receiver would take whatever comes for data, so the send goes on from a copy, or not at all.
+ */
+static TT_COLD void detach_send(tt_op_t *op)
+{
+    if (tt_bounce_take(op->worker, op->bytes, &op->bounce) == TUTTI_OK) {
+        op->data = memcpy(op->bounce->data, op->data, op->bytes);
+        return;
+    }
+    tt_endpoint_close(op->endpoint, 0);
+    op->data = NULL;
+}
+
 void tt_op_release(tt_op_t *op)
 {
+    if (TT_UNLIKELY(op->request) && op->endpoint)
+        detach_send(op);
     if (TT_UNLIKELY(op->request) && op->is_receive)
         ucp_request_cancel(op->worker->handle, op->request);
     if (TT_LIKELY(!op->request)) {
@@ -50,7 +64,8 @@ void tt_op_release(tt_op_t *op)
         return;
     }
     op->owner = NULL;
-    op->data = NULL;
+    if (!op->endpoint)
+        op->data = NULL;
     op->is_released = true;
 }
 
@@ -92,13 +107,28 @@ static void on_received(void *request, ucs_status_t status, const ucp_tag_recv_i
     on_sent(request, status, op);
 }
 
-/* ---- A datatype through which UCX copies into a caller's memory only until the op is released.
- * Its buffer is the op. ---- */
+/* ---- A datatype through which UCX copies from or into a caller's memory only until the op is
+ * released. Its buffer is the op. ---- */
 
 static void *start_unpacking(void *context, void *op, size_t count)
 {
     (void)context, (void)count;
     return op;
+}
+
+static void *start_packing(void *context, const void *op, size_t count)
+{
+    return start_unpacking(context, (void *)op, count);
+}
+
+static size_t pack(void *state, size_t offset, void *piece, size_t capacity)
+{
+    const tt_op_t *op = state;
+    size_t bytes = tt_min(op->bytes - offset, capacity);
+
+    if (op->data)
+        tt_copy(piece, op->data + offset, bytes);
+    return bytes;
 }
 
 static size_t measure(void *op)
@@ -124,7 +154,9 @@ static void finish(void *op)
 
 ucs_status_t tt_revocable_create(ucp_datatype_t *datatype)
 {
-    static const ucp_generic_dt_ops_t callbacks = {.start_unpack = start_unpacking,
+    static const ucp_generic_dt_ops_t callbacks = {.start_pack = start_packing,
+                                                   .pack = pack,
+                                                   .start_unpack = start_unpacking,
                                                    .packed_size = measure,
                                                    .unpack = unpack,
                                                    .finish = finish};
@@ -153,8 +185,7 @@ TT_INLINE void prepare(tt_op_t *op, ucp_request_param_t *param)
 /* False, with the op ended, if the endpoint no longer works or UCX has no room. */
 TT_INLINE bool prepare_send(tt_op_t *op, const tt_endpoint_t *endpoint, ucp_request_param_t *param)
 {
-    TT_ASSERT(!op->bytes || op->bounce || op->data == (char *)&op->frame ||
-              (op->memh && endpoint->has_rdma));
+    TT_ASSERT(op->bounce || !op->memh || endpoint->has_rdma);
     prepare(op, param);
 
     ucs_status_t error = tt_worker_has_room(op->worker) ? endpoint->error : UCS_ERR_NO_MEMORY;
@@ -174,7 +205,7 @@ TT_INLINE void started(tt_op_t *op, ucs_status_ptr_t result)
         atomic_store_explicit(&op->status, UCS_PTR_STATUS(result), memory_order_relaxed);
 }
 
-void tt_op_send(tt_op_t *op, const tt_endpoint_t *endpoint, uint64_t tag, bool prefers_copy)
+void tt_op_send(tt_op_t *op, tt_endpoint_t *endpoint, uint64_t tag, bool prefers_copy)
 {
     ucp_request_param_t param;
 
@@ -182,7 +213,13 @@ void tt_op_send(tt_op_t *op, const tt_endpoint_t *endpoint, uint64_t tag, bool p
         return;
     if (prefers_copy)
         param.op_attr_mask |= UCP_OP_ATTR_FLAG_FAST_CMPL;
-    started(op, ucp_tag_send_nbx(endpoint->handle, op->data, op->bytes, tag, &param));
+    if (op->bytes >= TT_ZERO_COPY_FROM && !op->bounce && !op->memh) {
+        op->endpoint = endpoint;
+        param.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
+        param.datatype = op->worker->revocable;
+    }
+    started(op, ucp_tag_send_nbx(endpoint->handle, op->endpoint ? (void *)op : op->data, op->bytes,
+                                 tag, &param));
 }
 
 void tt_op_access(tt_op_t *op, const tt_endpoint_t *endpoint, bool is_write, uint64_t address,

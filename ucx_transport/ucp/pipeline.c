@@ -24,12 +24,12 @@ static tt_memh_t *registration(tt_peer_t *peer, tt_pipeline_t *pipeline)
 
 /* Whether UCX may work on the caller's memory; see worker.h. */
 static bool goes_in_place(tt_peer_t *peer, tt_pipeline_t *pipeline, const tt_transfer_t *transfer,
-                          bool is_send, size_t bytes)
+                          size_t bytes)
 {
     if (transfer->reducer || bytes < TT_ZERO_COPY_FROM ||
         tt_iter_contiguous(&pipeline->ahead) < bytes)
         return false;
-    return tt_ucp_has_rdma(peer) ? registration(peer, pipeline) != NULL : !is_send;
+    return !tt_ucp_has_rdma(peer) || registration(peer, pipeline);
 }
 
 tt_progress_t tt_pipeline_next(tt_peer_t *peer, tt_pipeline_t *pipeline,
@@ -43,7 +43,7 @@ tt_progress_t tt_pipeline_next(tt_peer_t *peer, tt_pipeline_t *pipeline,
 
     size_t bytes =
         tt_fragment(pipeline->unposted, tt_ucp_peer(peer)->fragment_bytes, transfer->unit);
-    bool in_place = goes_in_place(peer, pipeline, transfer, is_send, bytes);
+    bool in_place = goes_in_place(peer, pipeline, transfer, bytes);
     /* A pipeline's only fragment always gets a buffer, so transfers never wait for each other. */
     if (!in_place && in_flight && !tt_bounce_to_spare(tt_worker_of(peer)))
         return TT_IDLE;

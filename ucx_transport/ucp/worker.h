@@ -4,8 +4,7 @@
  * All communicators use one worker and its endpoints, so a fault in one of them must not close
  * either. But UCX cannot withdraw a send, nor a receive that has begun. Therefore it gets a
  * caller's memory only where an adapter does the copying, which ends by itself in bounded time.
- * Elsewhere a send goes through a bounce buffer, and a receive through a callback that can be
- * turned off. */
+ * Elsewhere UCX copies through callbacks, which can be turned away from that memory. */
 #ifndef TT_TRANSPORT_UCP_WORKER_H
 #define TT_TRANSPORT_UCP_WORKER_H
 
@@ -51,6 +50,7 @@ typedef struct tt_endpoint {
     tt_worker_t *worker;
     ucp_ep_h handle;    /* NULL once it has been closed */
     ucs_status_t error; /* why it no longer works */
+    bool is_final;      /* it is not to be replaced after a death */
     bool has_rdma;      /* gets and puts reach the peer without its help */
     char lanes[128];    /* such as "rc_verbs/mlx5_0:1 tcp/eth0" */
 } tt_endpoint_t;
@@ -97,10 +97,16 @@ typedef struct tt_op {
     size_t bytes;
     tt_bounce_t *bounce;
     tt_memh_t *memh;
+    tt_endpoint_t *endpoint; /* of a send that UCX copies out of the caller's memory */
     uint64_t received_tag;
     size_t received_bytes;
     tt_am_frame_t frame;
 } tt_op_t;
+
+typedef struct {
+    char *all; /* by job rank */
+    size_t stride;
+} tt_address_table_t;
 
 struct tt_worker {
     tt_job_transport_t *job;
@@ -110,9 +116,8 @@ struct tt_worker {
     ucp_datatype_t revocable; /* see op.c */
     ucp_datatype_t am_datatype;
     int am_receives;
-    char *addresses;
-    size_t address_stride;
-    tt_ucp_process_t **processes; /* by job rank */
+    tt_address_table_t addresses, network_addresses; /* the second leave shared memory out */
+    tt_ucp_process_t **processes;                    /* by job rank */
     SLIST_HEAD(, tt_endpoint) endpoints;
     LIST_HEAD(, tt_op) ops, spare_ops;
     TAILQ_HEAD(, tt_packet) pings; /* yet to be answered */
@@ -178,7 +183,7 @@ void tt_ops_free(tt_worker_t *worker);
 ucs_status_t tt_revocable_create(ucp_datatype_t *datatype);
 
 /* Each starts it on op->data and op->bytes, and reports any failure through its status. */
-void tt_op_send(tt_op_t *op, const tt_endpoint_t *endpoint, uint64_t tag, bool prefers_copy);
+void tt_op_send(tt_op_t *op, tt_endpoint_t *endpoint, uint64_t tag, bool prefers_copy);
 void tt_op_recv(tt_op_t *op, uint64_t tag);
 void tt_op_access(tt_op_t *op, const tt_endpoint_t *endpoint, bool is_write, uint64_t address,
                   ucp_rkey_h rkey);
@@ -194,7 +199,7 @@ TT_INLINE ucs_status_t tt_op_status(const tt_op_t *op)
 /* ---- am.c: all called with the job's lock ---- */
 
 /* For a payload, the op needs a bounce buffer that also holds a tt_am_frame_t. */
-void tt_op_post(tt_op_t *op, const tt_endpoint_t *endpoint, const tt_am_header_t *header,
+void tt_op_post(tt_op_t *op, tt_endpoint_t *endpoint, const tt_am_header_t *header,
                 const void *payload, size_t bytes);
 ucs_status_t tt_am_datatype_create(ucp_datatype_t *datatype);
 bool tt_am_needs_receive(const tt_worker_t *worker);

@@ -1,4 +1,4 @@
-#include "faults/scene.h"
+#include "faults/fixture.h"
 
 #include <limits.h>
 #include <signal.h>
@@ -13,8 +13,8 @@
 
 typedef struct {
     job_t job;
-    part_t part;
-    scene_t *scene;
+    faulty_body_t body;
+    fixture_t *fixture;
 } script_t;
 
 static bool next_child_fails(void)
@@ -67,34 +67,34 @@ static void show(const char *path)
     fclose(file);
 }
 
-static void play_part(const tutti_comm_params_t *params, void *argument)
+static void run_body(const tutti_comm_params_t *params, void *argument)
 {
     const script_t *script = argument;
 
     setvbuf(stdout, NULL, _IONBF, 0);
-    script->scene->pids[params->rank] = getpid();
-    script->part(params, script->scene);
+    script->fixture->pids[params->rank] = getpid();
+    script->body(params, script->fixture);
 }
 
-bool play(route_t route, job_t job, part_t part)
+bool run_faulty_job(link_mode_t mode, job_t job, faulty_body_t body)
 {
-    script_t script = {.part = part, .scene = shared_memory(sizeof(scene_t))};
+    script_t script = {.body = body, .fixture = shared_memory(sizeof(fixture_t))};
     char output[PATH_MAX];
     char env[2048];
 
     snprintf(output, sizeof output, "%s/output-%d", scratch_directory(), (int)getpid());
-    snprintf(env, sizeof env, "%s %s", route < ROUTE_COUNT ? route_env(route) : "",
+    snprintf(env, sizeof env, "%s %s", mode < MODE_COUNT ? mode_env(mode) : "",
              job.env ? job.env : "");
-    script.scene->route = route;
-    script.scene->memory = route == ROUTE_MAPPED ? MEMORY_ALLOCATED : MEMORY_ORDINARY;
-    script.scene->argument = job.argument;
-    script.scene->output = job.output = output;
+    script.fixture->mode = mode;
+    script.fixture->memory = mode == MODE_MAPPED ? MEMORY_ALLOCATED : MEMORY_ORDINARY;
+    script.fixture->argument = job.argument;
+    script.fixture->output = job.output = output;
     job.env = env;
     job.argument = &script;
     if (job.seconds == 0)
         job.seconds = 60;
 
-    bool passed = run_ranks(job, play_part) && count_lines(output, " UCX  ") == 0;
+    bool passed = run_ranks(job, run_body) && count_lines(output, " UCX  ") == 0;
     if (!passed)
         show(output);
     remove(output);
@@ -102,18 +102,18 @@ bool play(route_t route, job_t job, part_t part)
     return passed;
 }
 
-static bool play_route(int route, void *argument)
+static bool run_one_mode(int mode, void *argument)
 {
     const script_t *script = argument;
 
-    return play((route_t)route, script->job, script->part);
+    return run_faulty_job((link_mode_t)mode, script->job, script->body);
 }
 
-void play_on_every_route(job_t job, part_t part)
+void run_in_every_mode(job_t job, faulty_body_t body)
 {
-    script_t script = {job, part, NULL};
+    script_t script = {job, body, NULL};
 
-    CU_ASSERT_EQUAL(run_side_by_side(ROUTE_COUNT, ROUTE_COUNT, play_route, &script), 0);
+    CU_ASSERT_EQUAL(run_side_by_side(MODE_COUNT, MODE_COUNT, run_one_mode, &script), 0);
 }
 
 tutti_comm_t *join(const tutti_comm_params_t *params)
@@ -124,11 +124,11 @@ tutti_comm_t *join(const tutti_comm_params_t *params)
     return comm;
 }
 
-void *scene_buffer(const scene_t *scene, tutti_comm_t *comm, size_t bytes)
+void *fixture_buffer(const fixture_t *fixture, tutti_comm_t *comm, size_t bytes)
 {
     void *buffer = NULL;
 
-    if (scene->memory == MEMORY_ALLOCATED)
+    if (fixture->memory == MEMORY_ALLOCATED)
         CHECK_OK(tutti_mem_alloc(comm, bytes, &buffer));
     else
         buffer = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -156,18 +156,18 @@ double processor_seconds(void)
     return (double)used.tv_sec + (double)used.tv_nsec * 1e-9;
 }
 
-void await_stop(const scene_t *scene, int rank)
+void await_stop(const fixture_t *fixture, int rank)
 {
     char path[64];
 
-    snprintf(path, sizeof path, "/proc/%d/status", (int)scene->pids[rank]);
+    snprintf(path, sizeof path, "/proc/%d/status", (int)fixture->pids[rank]);
     while (!count_lines(path, "(stopped)"))
         sleep_seconds(0.002);
 }
 
-void resume(const scene_t *scene, int rank)
+void resume(const fixture_t *fixture, int rank)
 {
-    CHECK(scene->pids[rank] > 0 && kill(scene->pids[rank], SIGCONT) == 0);
+    CHECK(fixture->pids[rank] > 0 && kill(fixture->pids[rank], SIGCONT) == 0);
 }
 
 void check_error_has(const char *format, ...)
@@ -181,9 +181,9 @@ void check_error_has(const char *format, ...)
     CHECK_THAT(strstr(tutti_last_error(), words), "no \"%s\" in: %s", words, tutti_last_error());
 }
 
-void check_within(const scene_t *scene, double promised_seconds)
+void check_within(const fixture_t *fixture, double promised_seconds)
 {
-    double taken = tt_now() - scene->struck_at;
+    double taken = tt_now() - fixture->struck_at;
 
     CHECK_THAT(taken < promised_seconds + SLACK_SECONDS, "it took %.1f s", taken);
 }

@@ -1,42 +1,42 @@
 /* Jobs in which something goes wrong. They mostly sleep, so several run side by side. */
-#ifndef TEST_SCENE_H
-#define TEST_SCENE_H
+#ifndef TEST_FIXTURE_H
+#define TEST_FIXTURE_H
 
 #include <sys/types.h>
 
 #include "collectives/support/gate.h"
-#include "collectives/support/routes.h"
+#include "collectives/support/link_modes.h"
 
-#define SCENE_MAX_RANKS 8
+#define FIXTURE_MAX_RANKS 8
 /* Added to each promised time, for a busy machine. check-faults reports the real times. */
 #define SLACK_SECONDS 8.0
 
 /* What the ranks of one job share. */
 typedef struct {
-    route_t route;
-    memory_t memory; /* allocated on ROUTE_MAPPED, so that peers read it in place */
+    link_mode_t mode;
+    memory_t memory; /* allocated on MODE_MAPPED, so that peers read it in place */
     const char *output;
     void *argument;
     gate_t gate;
-    _Atomic pid_t pids[SCENE_MAX_RANKS];
+    _Atomic pid_t pids[FIXTURE_MAX_RANKS];
     _Atomic double struck_at;
-} scene_t;
+} fixture_t;
 
-typedef void (*part_t)(const tutti_comm_params_t *params, scene_t *scene);
+typedef void (*faulty_body_t)(const tutti_comm_params_t *params, fixture_t *fixture);
 
 /* Runs job(0) to job(count - 1), each in a process of its own and `width` at a time. Returns how
  * many failed. */
 int run_side_by_side(int count, int width, bool (*job)(int index, void *argument), void *argument);
 
-/* Runs the job on one route, or with ROUTE_COUNT on the default one. It also fails if UCX prints
+/* Runs the job in one mode, or with MODE_COUNT in the default one. It also fails if UCX prints
  * anything. */
-bool play(route_t route, job_t job, part_t part);
-void play_on_every_route(job_t job, part_t part);
+bool run_faulty_job(link_mode_t mode, job_t job, faulty_body_t body);
+void run_in_every_mode(job_t job, faulty_body_t body);
 
 tutti_comm_t *join(const tutti_comm_params_t *params);
 
-/* Zeroed memory of the scene's kind. Collective. */
-void *scene_buffer(const scene_t *scene, tutti_comm_t *comm, size_t bytes);
+/* Zeroed memory of the fixture's kind. Collective. */
+void *fixture_buffer(const fixture_t *fixture, tutti_comm_t *comm, size_t bytes);
 
 /* The kernel sends this process the signal that much later, whatever it is doing. Gives the time.
  */
@@ -45,12 +45,12 @@ double strike_after(double seconds, int signal);
 /* That this process has used. */
 double processor_seconds(void);
 
-void await_stop(const scene_t *scene, int rank);
+void await_stop(const fixture_t *fixture, int rank);
 /* Once for each stop: a second SIGCONT could cancel LeakSanitizer's stop at that rank's exit. */
-void resume(const scene_t *scene, int rank);
+void resume(const fixture_t *fixture, int rank);
 
 void check_error_has(const char *format, ...) TT_PRINTF(1, 2);
-void check_within(const scene_t *scene, double promised_seconds);
+void check_within(const fixture_t *fixture, double promised_seconds);
 
 /* How many lines of the file contain the words. */
 int count_lines(const char *path, const char *words);
