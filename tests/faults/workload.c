@@ -52,7 +52,7 @@ static tutti_status_t run_sends(tutti_comm_t *comm, int rank, int size, uint64_t
 static tutti_status_t run_batch(tutti_comm_t *comm, int rank, int size, uint64_t seed)
 {
     size_t count = pick_count(seed, WORDS / (size_t)size);
-    tutti_message_t messages[2 * SCENE_MAX_RANKS];
+    tutti_message_t messages[2 * FIXTURE_MAX_RANKS];
 
     prepare((size_t)size * count, rank);
     for (int i = 0; i < 2 * size; i++)
