@@ -2,6 +2,7 @@
 
 #include "api/check.h"
 
+// NOLINTNEXTLINE(misc-redundant-expression)
 _Static_assert(TT_AM_BYTES <= TT_AM_LIMIT, "the transport must carry the largest");
 
 typedef struct {

@@ -8,6 +8,7 @@
 #define FIRST_MESSAGE_SIZE TT_SIZE_THROUGH(tutti_message_t, tag)
 #define FIRST_ENVELOPE_SIZE TT_SIZE_THROUGH(tutti_envelope_t, count)
 
+// NOLINTNEXTLINE(misc-redundant-expression)
 _Static_assert(TUTTI_ANY_PEER == TT_ANY && TUTTI_ANY_TAG == TT_ANY && TT_NOBODY == TT_ANY,
                "these are passed on as they are");
 

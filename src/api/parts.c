@@ -68,7 +68,7 @@ static tutti_status_t gather(split_t *split, entry_t mine)
 static tutti_status_t choose_members(split_t *split, int color, int key)
 {
     const tt_engine_t *parent = split->setup.engine;
-    entry_t mine = {.readiness = {{0}}};
+    entry_t mine = {.readiness.status = TUTTI_OK};
 
     mine.choice.color = color;
     mine.choice.key = key;
@@ -88,7 +88,7 @@ static tutti_status_t choose_members(split_t *split, int color, int key)
 static tutti_status_t open_part(split_t *split)
 {
     tt_engine_t *parent = split->setup.engine;
-    entry_t mine = {.readiness = {{0}}};
+    entry_t mine = {.readiness.status = TUTTI_OK};
     tutti_status_t own = TUTTI_OK;
     bool all_are_ready = true;
 

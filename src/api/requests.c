@@ -85,6 +85,7 @@ static bool wait_for_one(tt_engine_t *engine, tutti_request_t **requests, size_t
 tutti_status_t tutti_wait_any(tutti_request_t **requests, size_t count, size_t *index)
 {
     size_t first = 0;
+    double turn = 0;
 
     TT_TRY(tt_check_given("index", index));
     *index = count;
@@ -93,7 +94,7 @@ tutti_status_t tutti_wait_any(tutti_request_t **requests, size_t count, size_t *
     while (first < count && !requests[first])
         first++;
     /* Requests of several communicators take turns, which get longer while nothing ends. */
-    for (double turn = 0; first < count; turn = fmin(2 * turn + SHORTEST_TURN, LONGEST_TURN)) {
+    while (first < count) {
         for (size_t begin = first, end = first, found; begin < count; begin = end) {
             tt_engine_t *engine = requests[begin]->engine;
 
@@ -103,11 +104,13 @@ tutti_status_t tutti_wait_any(tutti_request_t **requests, size_t count, size_t *
             if (!wait_for_one(engine, requests + begin, end - begin,
                               begin == first && end == count ? INFINITY : tt_now() + turn, &found))
                 continue;
+            *index = begin + found;
 
-            tutti_request_t *ended = requests[ *index = begin + found];
+            tutti_request_t *ended = requests[*index];
             requests[*index] = NULL;
             return tutti_wait(ended);
         }
+        turn = fmin(2 * turn + SHORTEST_TURN, LONGEST_TURN);
     }
     return TUTTI_OK;
 }

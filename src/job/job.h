@@ -19,7 +19,7 @@ typedef struct {
 } tt_job_t;
 
 /* Local. The caller holds it. */
-tutti_status_t tt_job_new(const tt_settings_t *settings, const char *name, tt_job_t **job);
+tutti_status_t tt_job_new(const tt_settings_t *settings, const char *name, tt_job_t **result);
 
 /* Collective: joins the other ranks, and sets the links up. *world is set as soon as the ranks have
  * joined, even if this fails later. */

@@ -122,10 +122,8 @@ static void judge(const tt_progress_thread_t *thread, tt_client_t *client, doubl
 {
     unsigned polls = client->polls;
 
-    if (client->waiters > 0)
-        client->is_adopted = false;
-    else if (thread->is_eager)
-        client->is_adopted = true;
+    if (client->waiters > 0 || thread->is_eager)
+        client->is_adopted = client->waiters == 0;
     else if (most_polls >= 0)
         client->is_adopted = polls - client->seen_polls < most_polls;
     else if (polls != client->seen_polls)

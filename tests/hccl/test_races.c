@@ -9,7 +9,7 @@
 #define SUM HCCL_REDUCE_SUM
 #define A_WHILE 0.02 /* steers a run's timing, on which no verdict may depend */
 
-static int variant; /* of a scene; ranks inherit it */
+static int variant; /* of a scenario; ranks inherit it */
 
 static const char *checked(int ranks, int which, device_body_t body)
 {
