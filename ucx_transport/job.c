@@ -238,11 +238,6 @@ void tt_job_transport_tick(tt_job_transport_t *job)
     pthread_mutex_unlock(&job->lock);
 }
 
-void tt_job_transport_note_death(tt_job_transport_t *job)
-{
-    job->has_lost_a_rank = true;
-}
-
 bool tt_job_transport_flush(tt_job_transport_t *job)
 {
     return !job->worker || tt_worker_flush(job->worker);

@@ -27,7 +27,6 @@ typedef struct tt_address_range {
 struct tt_job_transport {
     tt_job_transport_params_t params;
     bool mapped;
-    _Atomic bool has_lost_a_rank;
     double net_rate;
     bool *oversubscribed; /* by host */
     const tt_link_t *ucx_link;

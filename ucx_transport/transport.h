@@ -49,9 +49,6 @@ bool tt_job_transport_poll(tt_job_transport_t *job);
 /* Housekeeping, a few times a second. It also answers peers that probe their links. */
 void tt_job_transport_tick(tt_job_transport_t *job);
 
-/* Before survivors make their new communicator. */
-void tt_job_transport_note_death(tt_job_transport_t *job);
-
 /* Before the process leaves the job. True once every peer has read all that it was sent. */
 bool tt_job_transport_flush(tt_job_transport_t *job);
 

@@ -286,8 +286,6 @@ tutti_status_t tutti_comm_shrink(tutti_comm_t *failed, tutti_comm_t **survivors)
             tt_comm_deliver(from, TUTTI_ERR_PEER_FAILED, NULL);
         if (status != TUTTI_OK)
             return tt_comm_deliver(made, status, survivors);
-        if (tt_monitor_size(made->engine.monitor) < failed->engine.size)
-            tt_job_transport_note_death(made->engine.job->transport);
         status = tt_engine_connect_out_of_band(&made->engine, NULL);
 
         /* Another round leaves out a rank that has died meanwhile. It is also needed if a faster

@@ -337,15 +337,13 @@ static void lose_the_network(const tutti_comm_params_t *params, fixture_t *fixtu
     CHECK_OK(tutti_comm_destroy(comm));
 }
 
-/* Without error handling in its shared memory, UCX takes TCP between the hosts. */
 static bool partition(int index, void *unused)
 {
     (void)index, (void)unused;
     enter_own_network();
-    return run_faulty_job(
-        MODE_COUNT,
-        (job_t){.size = 4, .ranks_per_host = 2, .env = "UCX_MM_ERROR_HANDLING=n TUTTI_SILENCE=1"},
-        lose_the_network);
+    return run_faulty_job(MODE_COUNT,
+                          (job_t){.size = 4, .ranks_per_host = 2, .env = "TUTTI_SILENCE=1"},
+                          lose_the_network);
 }
 
 static void each_side_of_a_partition_goes_on_alone(void)

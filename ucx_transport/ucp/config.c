@@ -48,6 +48,13 @@ bool tt_ucx_allows_rdma(void)
     return *list == '^' ? !LISTS(list, "ib") : LISTS(list, "all", "ib", "rc", "ud", "dc", "srd");
 }
 
+static bool allows_network(void)
+{
+    const char *list = transports();
+
+    return *list == '^' ? !LISTS(list, "tcp") : LISTS(list, "tcp") || tt_ucx_allows_rdma();
+}
+
 /* `table` is the prefix that the variable has in the environment. UCX matches a transport's own
  * keys with it in some versions and without it in others, and ignores a key that it does not know.
  */
@@ -128,8 +135,11 @@ ucs_status_t tt_ucx_config_read(const tt_worker_t *worker, ucp_config_t **config
     if (status != UCS_OK)
         return status;
     choose_devices(worker, *config);
-    /* Without it, peer error handling moves messages inside a host to TCP. */
-    set_default(*config, "", "MM_ERROR_HANDLING", "y");
+    /* This lets endpoints use UCX's shared memory. There all senders share a receiver's FIFO, and
+     * one that is killed in the middle of a write blocks it for every communicator. So it is the
+     * last resort. */
+    if (!allows_network())
+        set_default(*config, "", "MM_ERROR_HANDLING", "y");
     /* The longest fragment and UCX's header fit one segment, and so one system call. */
     set_default(*config, "TCP_", "TX_SEG_SIZE", "513k");
     set_default(*config, "TCP_", "RX_SEG_SIZE", "513k");

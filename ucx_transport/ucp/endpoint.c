@@ -84,9 +84,10 @@ static void drop_half_made_endpoints(tt_worker_t *worker)
         turns++;
 }
 
-static ucs_status_t connect_to(tt_worker_t *worker, tt_ucp_process_t *process, int which,
-                               const tt_address_table_t *table)
+ucs_status_t tt_process_connect(tt_worker_t *worker, tt_ucp_process_t *process, int which)
 {
+    if (process->endpoints[which] && process->endpoints[which]->error == UCS_OK)
+        return UCS_OK;
     if (!tt_ucx_has_room_to_connect(worker->job->params.size - 1))
         return UCS_ERR_EXCEEDS_LIMIT;
     if (!tt_worker_has_room(worker))
@@ -97,7 +98,8 @@ static ucs_status_t connect_to(tt_worker_t *worker, tt_ucp_process_t *process, i
     ucp_ep_params_t params = {
         .field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
                       UCP_EP_PARAM_FIELD_ERR_HANDLER,
-        .address = (const ucp_address_t *)(table->all + (size_t)process->job_rank * table->stride),
+        .address = (const ucp_address_t *)(worker->addresses +
+                                           (size_t)process->job_rank * worker->address_stride),
         .err_mode = UCP_ERR_HANDLING_MODE_PEER,
         .err_handler = {on_error, endpoint}};
 
@@ -121,24 +123,6 @@ static ucs_status_t connect_to(tt_worker_t *worker, tt_ucp_process_t *process, i
     if (which == TT_DATA_ENDPOINT)
         describe(worker, endpoint, process->job_rank);
     return UCS_OK;
-}
-
-/* All senders share a receiver's FIFO in UCX's shared memory, and one that dies in the middle of a
- * write blocks it for good. So communicators that are made after a death take the network, if there
- * is one. */
-ucs_status_t tt_process_connect(tt_worker_t *worker, tt_ucp_process_t *process, int which)
-{
-    tt_endpoint_t **endpoint = &process->endpoints[which];
-    ucs_status_t status = *endpoint && (*endpoint)->error == UCS_OK
-                              ? UCS_OK
-                              : connect_to(worker, process, which, &worker->addresses);
-
-    if (status == UCS_OK && worker->job->has_lost_a_rank && !(*endpoint)->is_final &&
-        strstr((*endpoint)->lanes, "/memory")) {
-        connect_to(worker, process, which, &worker->network_addresses);
-        (*endpoint)->is_final = true;
-    }
-    return status;
 }
 
 void tt_endpoint_close(tt_endpoint_t *endpoint, double deadline)

@@ -123,23 +123,21 @@ static tutti_status_t start(tt_worker_t *worker)
                                              : tt_pinning_explain_exhaustion(&worker->pinning);
 }
 
-static tutti_status_t exchange_addresses(tt_worker_t *worker, tt_exchange_t *exchange,
-                                         uint32_t flags, tt_address_table_t *table)
+static tutti_status_t exchange_addresses(tt_worker_t *worker, tt_exchange_t *exchange)
 {
-    ucp_worker_attr_t own = {.field_mask = UCP_WORKER_ATTR_FIELD_ADDRESS |
-                                           UCP_WORKER_ATTR_FIELD_ADDRESS_FLAGS,
-                             .address_flags = flags};
+    ucp_address_t *address;
+    size_t bytes;
 
     tt_ucx_mute(worker->job->params.log);
 
-    ucs_status_t got = ucp_worker_query(worker->handle, &own);
+    ucs_status_t got = ucp_worker_get_address(worker->handle, &address, &bytes);
     tt_ucx_mute(NULL);
     if (got != UCS_OK)
         return explain("give its address", got);
 
-    tutti_status_t status = tt_exchange_uneven(exchange, worker->job->params.size, own.address,
-                                               own.address_length, &table->all, &table->stride);
-    ucp_worker_release_address(worker->handle, own.address);
+    tutti_status_t status = tt_exchange_uneven(exchange, worker->job->params.size, address, bytes,
+                                               &worker->addresses, &worker->address_stride);
+    ucp_worker_release_address(worker->handle, address);
     return status;
 }
 
@@ -158,9 +156,7 @@ tutti_status_t tt_worker_create(tt_job_transport_t *job, const tt_rdma_summary_t
     if (!worker->processes)
         return tt_no_memory("the table of endpoints");
     TT_TRY(start(worker));
-    TT_TRY(exchange_addresses(worker, exchange, 0, &worker->addresses));
-    return exchange_addresses(worker, exchange, UCP_WORKER_ADDRESS_FLAG_NET_ONLY,
-                              &worker->network_addresses);
+    return exchange_addresses(worker, exchange);
 }
 
 /* When UCX cannot pin memory for its own queues, it only says so in its log, and tries for ever. */
@@ -292,7 +288,6 @@ void tt_worker_destroy(tt_worker_t *worker)
     for (int rank = 0; worker->processes && rank < worker->job->params.size; rank++)
         free(worker->processes[rank]);
     free(worker->processes);
-    free(worker->addresses.all);
-    free(worker->network_addresses.all);
+    free(worker->addresses);
     free(worker);
 }

@@ -50,7 +50,6 @@ typedef struct tt_endpoint {
     tt_worker_t *worker;
     ucp_ep_h handle;    /* NULL once it has been closed */
     ucs_status_t error; /* why it no longer works */
-    bool is_final;      /* it is not to be replaced after a death */
     bool has_rdma;      /* gets and puts reach the peer without its help */
     char lanes[128];    /* such as "rc_verbs/mlx5_0:1 tcp/eth0" */
 } tt_endpoint_t;
@@ -103,11 +102,6 @@ typedef struct tt_op {
     tt_am_frame_t frame;
 } tt_op_t;
 
-typedef struct {
-    char *all; /* by job rank */
-    size_t stride;
-} tt_address_table_t;
-
 struct tt_worker {
     tt_job_transport_t *job;
     ucp_context_h context;
@@ -116,8 +110,9 @@ struct tt_worker {
     ucp_datatype_t revocable; /* see op.c */
     ucp_datatype_t am_datatype;
     int am_receives;
-    tt_address_table_t addresses, network_addresses; /* the second leave shared memory out */
-    tt_ucp_process_t **processes;                    /* by job rank */
+    char *addresses;
+    size_t address_stride;
+    tt_ucp_process_t **processes; /* by job rank */
     SLIST_HEAD(, tt_endpoint) endpoints;
     LIST_HEAD(, tt_op) ops, spare_ops;
     TAILQ_HEAD(, tt_packet) pings; /* yet to be answered */

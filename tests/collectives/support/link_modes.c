@@ -70,7 +70,9 @@ void run_in_mode(link_mode_t mode, job_t job, body_t body)
     job_in_mode_t in_mode = {mode, body, job.argument};
     char env[2048];
 
-    snprintf(env, sizeof env, "%s %s", mode_env(mode), job.env ? job.env : "");
+    /* UCX's shared memory is not safe from a rank that is killed; see docs/faults.md. */
+    snprintf(env, sizeof env, "%s %s %s", mode_env(mode),
+             job.doomed ? "" : "UCX_MM_ERROR_HANDLING=y", job.env ? job.env : "");
     job.env = env;
     job.argument = &in_mode;
     run_ranks(job, check_and_run);
