@@ -54,7 +54,7 @@ void tt_flow_send(tt_peer_t *peer, tt_message_t *message);
 /* A receive has taken an active message with a payload of that size. */
 void tt_flow_note_taken(tt_peer_t *peer, size_t bytes);
 /* A receive or a probe has found nothing. */
-void tt_flow_note_waiting(tt_transport_t *transport, int peer, int tag, bool is_probe);
+void tt_flow_note_waiting(tt_transport_t *transport, int rank, int tag, bool is_probe);
 void tt_flow_hear(tt_peer_t *peer, const tt_am_header_t *header, const void *payload, size_t bytes);
 
 #endif

@@ -141,7 +141,7 @@ static void parts_pin_no_more_memory(void)
 static void abort_a_copy(tutti_comm_t *comm, void *argument)
 {
     static char data[TT_MIB];
-    tutti_request_t *request;
+    tutti_request_t *request = NULL;
     tutti_comm_t *copy;
 
     (void)argument;

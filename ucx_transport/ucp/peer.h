@@ -124,7 +124,7 @@ void tt_pipeline_begin(tt_pipeline_t *pipeline, const tt_transfer_t *transfer, s
 /* Gives the next fragment its op and its buffer, which holds the data if it is to be sent. The
  * caller then starts the op. Gives TT_IDLE if there is no fragment, or no room for one yet. */
 tt_progress_t tt_pipeline_next(tt_peer_t *peer, tt_pipeline_t *pipeline,
-                               const tt_transfer_t *transfer, bool is_send, tt_op_t **op);
+                               const tt_transfer_t *transfer, bool is_send, tt_op_t **result);
 
 TT_INLINE tt_op_t **tt_pipeline_oldest(tt_pipeline_t *pipeline)
 {

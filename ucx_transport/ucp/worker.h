@@ -171,7 +171,7 @@ tt_memh_t *tt_memh_borrow(tt_transport_t *transport, const void *data, size_t by
 
 /* With a bounce buffer, unless `bounce_bytes` is 0. */
 tutti_status_t tt_op_new(tt_worker_t *worker, tt_transport_t *owner, size_t bounce_bytes,
-                         tt_op_t **op);
+                         tt_op_t **result);
 /* If it has not ended, it goes on alone, without touching unregistered memory of the caller. */
 void tt_op_release(tt_op_t *op);
 void tt_ops_free(tt_worker_t *worker);
