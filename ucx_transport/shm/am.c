@@ -73,7 +73,7 @@ static tt_progress_t post(tt_host_t *host, tt_peer_t *peer, const tt_am_t *am)
     if (TT_UNLIKELY(!local->ams)) {
         tutti_status_t status = open_end(host, index);
 
-        if (status != TUTTI_OK)
+        if (!local->ams)
             return tt_failed_here(peer->transport, status);
     }
     /* The receiver polls only the channels of ranks that have said that they use them. */
