@@ -114,7 +114,8 @@ check_in() {
 
     say "Testing in $directory/"
     find "$directory" -name '*.trs' -delete
-    make -s -j"$jobs" -C "$directory" check "$@" || status=$?
+    # Many tests mostly sleep, so more of them run at once than there are cores.
+    make -s -j$((jobs + 2)) -C "$directory" check "$@" || status=$?
     summarize_tests "$directory"
     return $status
 }

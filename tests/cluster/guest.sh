@@ -47,7 +47,12 @@ pack_initramfs() {
     (cd "$root" && find . | cpio --create --format=newc --quiet) >"$work/initramfs"
 }
 
-[[ -e $kernel/image ]] || fetch_kernel
+# Another guest may be starting too.
+mkdir -p "$kernel"
+{
+    flock 9
+    [[ -e $kernel/image ]] || fetch_kernel
+} 9>"$kernel/lock"
 pack_initramfs "$@"
 # The three serial ports carry the kernel's messages, the command's output and its status.
 timeout --foreground $most_seconds qemu-system-x86_64 -nodefaults -no-reboot -display none \

@@ -19,11 +19,17 @@ check-cluster: tests/cluster/rank tutti-perf
 	$(srcdir)/tests/cluster/check_cluster.sh || [ $$? -eq 77 ]
 	$(srcdir)/tests/cluster/check_links.sh || [ $$? -eq 77 ]
 
-# NEWER_UCX=PREFIX runs the same programs a second time, on the UCX installed there.
-check-verbs: $(verbs_tests) tutti-info
-	for ucx in "" $(NEWER_UCX); do \
-		$(srcdir)/tests/cluster/guest.sh $(srcdir)/tests/cluster/check_verbs.sh $$ucx || \
-			[ $$? -eq 77 ] || exit 1; \
-	done
+# NEWER_UCX=PREFIX runs the same programs a second time, on the UCX installed there. Each guest takes
+# one core, so make -j runs both at once.
+in_guest = $(srcdir)/tests/cluster/guest.sh $(srcdir)/tests/cluster/check_verbs.sh
+
+.PHONY: check-verbs-system check-verbs-newer
+check-verbs: check-verbs-system check-verbs-newer
+
+check-verbs-system: $(verbs_tests) tutti-info
+	$(in_guest) || [ $$? -eq 77 ]
+
+check-verbs-newer: $(verbs_tests) tutti-info
+	[ -z "$(NEWER_UCX)" ] || $(in_guest) $(NEWER_UCX) || [ $$? -eq 77 ]
 
 dist_doc_DATA += docs/cluster.md

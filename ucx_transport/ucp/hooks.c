@@ -37,6 +37,8 @@ static bool is_about_a_lost_peer(const char *text)
         "connection establishment for", "mm ep failed to connect",
         "shmat(shmid=", "open(file_name=/proc/", "failed to send wakeup signal",
         "Connection refused", "Connection reset by", "failed to prepare AM data", "Broken pipe",
+        /* 1.22's keepalive has found the same death as TCP, a moment later. */
+        "isn't associated with any UCP endpoint",
         /* A packet of the TCP handshake could not be sent; 1.13 has lost its name. */
         ": UCT_TCP_CM_CONN_", ": UNKNOWN ("};
 
