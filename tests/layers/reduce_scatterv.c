@@ -32,9 +32,9 @@ static void reduce_ranges(tutti_comm_t *comm, void *argument)
         for (size_t i = 0; i < LENGTH; i++)
             CHECK(recv[i] == (i < counts[rank] ? expected(op, displs[rank] + i) : UNTOUCHED));
     }
-    CHECK_ERROR(tutti_reduce_scatterv(comm, send, (size_t[]){1, 1, 1, 1}, (size_t[]){0, 1, 2, 3},
-                                      send, TUTTI_FLOAT32, TUTTI_SUM, NULL),
-                TUTTI_ERR_INVALID, "");
+    CHECK_ERROR(tutti_reduce_scatterv(comm, send, (size_t[]){2, 2, 2, 2}, (size_t[]){0, 2, 4, 6},
+                                      send + 1, TUTTI_FLOAT32, TUTTI_SUM, NULL),
+                TUTTI_ERR_INVALID, "overlap");
 }
 
 static void each_rank_gets_its_own_range(void)
