@@ -147,16 +147,14 @@ static void abort_a_copy(tutti_comm_t *comm, void *argument)
     (void)argument;
     CHECK_OK(tutti_comm_dup(comm, &copy));
     CHECK_OK(tutti_barrier(copy, NULL));
-    if (tutti_comm_rank(comm) == 0)
-        CHECK_OK(tutti_allreduce(copy, data, data, sizeof data, TUTTI_UINT8, TUTTI_SUM, &request));
     CHECK_OK(tutti_barrier(comm, NULL));
     if (tutti_comm_rank(comm) == 0) {
+        CHECK_OK(tutti_allreduce(copy, data, data, sizeof data, TUTTI_UINT8, TUTTI_SUM, &request));
         CHECK_OK(tutti_comm_abort(copy));
         CHECK_ERROR(tutti_wait(request), TUTTI_ERR_ABORTED, "rank 0");
-    } else {
-        CHECK_ERROR(tutti_allreduce(copy, data, data, sizeof data, TUTTI_UINT8, TUTTI_SUM, NULL),
-                    TUTTI_ERR_ABORTED, "rank 0");
     }
+    CHECK_OK(tutti_barrier(comm, NULL));
+    CHECK_ERROR(tutti_barrier(copy, NULL), TUTTI_ERR_ABORTED, "rank 0");
     CHECK_OK(tutti_comm_destroy(copy));
     run_case(comm, (case_t){.collective = TUTTI_ALLREDUCE, .count = 256 * TT_KIB});
 }
