@@ -467,6 +467,14 @@ tutti_status_t tutti_progress(tutti_comm_t *comm);
 
 /* ---- Memory ---- */
 
+/* Like malloc and free: from any thread, with or without a communicator. The memory is aligned to
+ * 64 bytes and not zeroed. Peers on the host read it in place, on every communicator. tutti_free
+ * takes NULL, and refuses any other pointer that is not allocated. */
+tutti_status_t tutti_alloc(size_t bytes, void **memory);
+tutti_status_t tutti_free(void *memory);
+/* The bytes that may be used there, or 0 unless tutti_free would free it. */
+size_t tutti_alloc_size(const void *memory);
+
 /* Collective; ranks may ask for different sizes. Zeroed, registered host memory, aligned to 64
  * bytes, that peers read in place, on every communicator of the job. tutti_comm_destroy frees what
  * remains of this communicator's. */

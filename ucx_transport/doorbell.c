@@ -55,25 +55,25 @@ void tt_doorbell_ring(const tt_doorbell_t *own, uint64_t name)
     sendto(own->fd, "", 1, MSG_NOSIGNAL, (struct sockaddr *)&address, length);
 }
 
-bool tt_doorbell_pass(const tt_doorbell_t *own, uint64_t name, uint64_t cookie, int fd)
+bool tt_doorbell_pass(const tt_doorbell_t *own, uint64_t name, tt_label_t label, int fd)
 {
     struct sockaddr_un address;
     rights_t rights = {.header = {CMSG_LEN(sizeof fd), SOL_SOCKET, SCM_RIGHTS}};
     struct msghdr message = {.msg_name = &address,
                              .msg_namelen = address_of(name, &address),
-                             .msg_iov = &(struct iovec){&cookie, sizeof cookie},
+                             .msg_iov = &(struct iovec){&label, sizeof label},
                              .msg_iovlen = 1,
                              .msg_control = &rights,
                              .msg_controllen = sizeof rights};
 
     memcpy(CMSG_DATA(&rights.header), &fd, sizeof fd);
-    return sendmsg(own->fd, &message, MSG_NOSIGNAL) == sizeof cookie;
+    return sendmsg(own->fd, &message, MSG_NOSIGNAL) == sizeof label;
 }
 
-int tt_doorbell_take(const tt_doorbell_t *bell, uint64_t cookie)
+int tt_doorbell_take(const tt_doorbell_t *bell, tt_label_t *label)
 {
     for (int i = 0; i < MOST_READS; i++) {
-        uint64_t theirs = 0;
+        tt_label_t theirs = {0};
         rights_t rights = {0};
         /* The length leaves room for exactly one descriptor, and the kernel closes any others. */
         struct msghdr message = {.msg_iov = &(struct iovec){&theirs, sizeof theirs},
@@ -87,7 +87,8 @@ int tt_doorbell_take(const tt_doorbell_t *bell, uint64_t cookie)
         if (message.msg_controllen && rights.header.cmsg_type == SCM_RIGHTS &&
             rights.header.cmsg_len == CMSG_LEN(sizeof fd))
             memcpy(&fd, CMSG_DATA(&rights.header), sizeof fd);
-        if (theirs == cookie) {
+        if (theirs.cookie == label->cookie) {
+            label->sender = theirs.sender;
             errno = EMFILE; /* which is why the kernel would have dropped it */
             return fd;
         }

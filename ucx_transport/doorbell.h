@@ -15,12 +15,19 @@ void tt_doorbell_close(tt_doorbell_t *bell);
 
 /* Rings the bell called `name`, which may be `own`. Never blocks. Safe from any thread. */
 void tt_doorbell_ring(const tt_doorbell_t *own, uint64_t name);
-/* Passes a descriptor to the bell called `name`. Any local process can send to a bell, so it comes
- * with a cookie that only the job knows. False, with errno, on failure. */
-bool tt_doorbell_pass(const tt_doorbell_t *own, uint64_t name, uint64_t cookie, int fd);
 
-/* The descriptor that has been passed with that cookie, or -1 and errno. */
-int tt_doorbell_take(const tt_doorbell_t *bell, uint64_t cookie);
+/* Any local process can send to a bell, so a descriptor comes with a cookie that only the job
+ * knows. */
+typedef struct {
+    uint64_t cookie;
+    uint64_t sender;
+} tt_label_t;
+
+/* Passes a descriptor to the bell called `name`. False, with errno, on failure. */
+bool tt_doorbell_pass(const tt_doorbell_t *own, uint64_t name, tt_label_t label, int fd);
+
+/* The next descriptor that has come with the label's cookie, or -1 and errno. Sets the sender. */
+int tt_doorbell_take(const tt_doorbell_t *bell, tt_label_t *label);
 
 void tt_doorbell_drain(const tt_doorbell_t *bell);
 

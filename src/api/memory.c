@@ -1,7 +1,24 @@
-/* Registered memory. */
+/* Allocated and registered memory. */
 #include "ucx_transport/memory.h"
 
 #include "api/check.h"
+#include "ucx_transport/shm/heap.h"
+
+tutti_status_t tutti_alloc(size_t bytes, void **memory)
+{
+    TT_TRY(tt_check_given("memory", memory));
+    return tt_heap_allocate(bytes, memory);
+}
+
+tutti_status_t tutti_free(void *memory)
+{
+    return memory ? tt_heap_free(memory) : TUTTI_OK;
+}
+
+size_t tutti_alloc_size(const void *memory)
+{
+    return tt_heap_size(memory);
+}
 
 tutti_status_t tutti_mem_alloc(tutti_comm_t *comm, size_t bytes, void **memory)
 {

@@ -12,5 +12,6 @@ libcore_la_SOURCES += \
 	src/util/run_time.c \
 	src/util/setting_kinds.c src/util/setting_kinds.h \
 	src/util/settings.c src/util/settings.h \
+	src/util/size_class.h \
 	src/util/system.c src/util/system.h \
 	src/util/text.c src/util/text.h

@@ -16,7 +16,8 @@ collective_tests = \
 	tests/collectives/hierarchy tests/collectives/memory tests/collectives/messages \
 	tests/collectives/reductions tests/collectives/reproducible tests/collectives/requests \
 	tests/collectives/fast_path tests/collectives/settings tests/collectives/sizes \
-	tests/collectives/windows tests/collectives/parts tests/collectives/matching
+	tests/collectives/windows tests/collectives/parts tests/collectives/matching \
+	tests/collectives/heap
 collective_scripts = \
 	tests/collectives/against_mpi.sh tests/collectives/example_mpi.sh tests/collectives/examples.sh
 long_tests = tests/collectives/long_counts tests/collectives/long_ranks
@@ -24,6 +25,7 @@ long_tests = tests/collectives/long_counts tests/collectives/long_ranks
 tests_collectives_algorithms_LDADD = $(CASES_LDADD)
 tests_collectives_arguments_LDADD = $(CASES_LDADD)
 tests_collectives_communicators_LDADD = $(CASES_LDADD)
+tests_collectives_heap_LDADD = $(CASES_LDADD)
 tests_collectives_hierarchy_LDADD = $(CASES_LDADD)
 tests_collectives_long_counts_LDADD = $(CASES_LDADD)
 tests_collectives_long_ranks_LDADD = $(CASES_LDADD)
@@ -41,7 +43,8 @@ tests_collectives_windows_LDADD = $(CASES_LDADD)
 
 check_PROGRAMS += $(collective_tests) $(long_tests)
 TESTS += $(collective_tests) $(collective_scripts)
-threaded_tests += tests/collectives/parts tests/collectives/requests tests/collectives/fast_path
+threaded_tests += tests/collectives/parts tests/collectives/requests tests/collectives/fast_path \
+	tests/collectives/heap
 EXTRA_DIST += $(collective_scripts) tests/collectives/mpi.sh tests/collectives/against_mpi.c
 
 .PHONY: check-long

@@ -31,8 +31,8 @@ static TT_COLD tutti_status_t open_end(tt_host_t *host, int index)
     if (!end)
         return tt_no_memory("a channel for messages");
 
-    tutti_status_t status = tt_arena_map(
-        &host->arena, host->table_bytes + (high * (high - 1) / 2 + low) * bytes, bytes, &pair);
+    tutti_status_t status = tt_memfd_map(
+        host->arena.fd, host->table_bytes + (high * (high - 1) / 2 + low) * bytes, bytes, &pair);
     if (status != TUTTI_OK) {
         free(end);
         return status;

@@ -1,16 +1,11 @@
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "ucx_transport/shm/host.h"
 
-/* Only touched pages count, so the file is made so large that no place is reused for a long time.
- */
-#define ARENA_BYTES ((uint64_t)1 << 60)
 /* Each new extent looks at this many that were lent, so their list cannot grow for ever. */
 #define LENT_CHECKS 2
 
@@ -18,30 +13,6 @@ typedef struct tt_lent_extent {
     tt_range_t range; /* counted from the start of this rank's share */
     STAILQ_ENTRY(tt_lent_extent) link;
 } record_t;
-
-tutti_status_t tt_mapping_failure(size_t bytes)
-{
-    tt_set_system_error("cannot map %zu bytes", bytes);
-    return errno == ENOMEM ? TUTTI_ERR_NO_MEMORY : TUTTI_ERR_SYSTEM;
-}
-
-tutti_status_t tt_arena_create(tt_arena_t *arena, size_t least_bytes)
-{
-    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
-
-    /* Beyond the limit, ftruncate raises SIGXFSZ. */
-    getrlimit(RLIMIT_FSIZE, &limit);
-    if (least_bytes > limit.rlim_cur)
-        return tt_fail(TUTTI_ERR_NO_MEMORY,
-                       "%zu bytes of shared memory exceed the file size limit; raise ulimit -f",
-                       least_bytes);
-    arena->fd = memfd_create("tutti", MFD_CLOEXEC);
-    if (arena->fd >= 0 && ftruncate(arena->fd, (off_t)tt_min(limit.rlim_cur, ARENA_BYTES)) == 0)
-        return TUTTI_OK;
-    tt_set_system_error("cannot create shared memory");
-    tt_arena_close(arena);
-    return TUTTI_ERR_SYSTEM;
-}
 
 tutti_status_t tt_arena_divide(tt_arena_t *arena, size_t job_bytes, int index, int count)
 {
@@ -66,22 +37,6 @@ void tt_arena_close(tt_arena_t *arena)
     arena->fd = -1;
 }
 
-tutti_status_t tt_arena_map(const tt_arena_t *arena, uint64_t offset, size_t bytes, char **base)
-{
-    char *mapped = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, arena->fd, (off_t)offset);
-
-    if (mapped == MAP_FAILED)
-        return tt_mapping_failure(bytes);
-    *base = mapped;
-    return TUTTI_OK;
-}
-
-/* A live extent's first page is always in use, since it holds the count of holders. */
-bool tt_arena_is_freed(const tt_arena_t *arena, uint64_t offset)
-{
-    return lseek(arena->fd, (off_t)offset, SEEK_DATA) != (off_t)offset;
-}
-
 static _Atomic int *holders_of(const tt_extent_t *extent)
 {
     return (_Atomic int *)extent->base;
@@ -103,7 +58,8 @@ static void reclaim(tt_arena_t *arena, size_t checks)
 {
     for (record_t *record; checks > 0 && (record = STAILQ_FIRST(&arena->lent)); checks--) {
         STAILQ_REMOVE_HEAD(&arena->lent, link);
-        if (tt_arena_is_freed(arena, arena->share_start + record->range.start)) {
+        /* A live extent's first page is always in use, since it holds the count of holders. */
+        if (tt_memfd_is_hole(arena->fd, arena->share_start + record->range.start, 1)) {
             tt_map_remove(&arena->extents, &record->range);
             free(record);
         } else {
@@ -159,7 +115,7 @@ tutti_status_t tt_host_create_extent(tt_host_t *host, size_t bytes, int holders,
     }
 
     tt_extent_t made = {arena->share_start + record->range.start, record->range.length, NULL};
-    status = tt_arena_map(arena, made.offset, made.bytes, &made.base);
+    status = tt_memfd_map(arena->fd, made.offset, made.bytes, &made.base);
     if (status != TUTTI_OK) {
         lend(host, made.offset);
         return status;

@@ -79,7 +79,8 @@ tutti_status_t tt_channels_attach(tt_transport_t *transport, const tt_transport_
         extent->offset = all[channels->leader].channels;
         extent->bytes = tt_round_up(
             tt_channels_bytes(channels->count, transport->facts.oversubscribed), tt_page_bytes());
-        TT_TRY(tt_arena_map(&channels->host->arena, extent->offset, extent->bytes, &extent->base));
+        TT_TRY(
+            tt_memfd_map(channels->host->arena.fd, extent->offset, extent->bytes, &extent->base));
     }
     /* A forked child has no use for it, and a core dump would touch all of it. */
     madvise(extent->base, extent->bytes, MADV_DONTFORK);

@@ -20,7 +20,7 @@ tutti_status_t tt_host_create(tt_job_transport_t *job, tt_host_contact_t *contac
     if (!host)
         return tt_no_memory("the mapped link");
     host->job = job;
-    host->arena.fd = -1;
+    host->arena.fd = host->mailbox.fd = -1;
     STAILQ_INIT(&host->arena.lent);
     for (int r = 0; r < params->size; r++)
         count += r != params->rank && params->host_of[r] == params->host_of[params->rank];
@@ -28,7 +28,9 @@ tutti_status_t tt_host_create(tt_job_transport_t *job, tt_host_contact_t *contac
     host->senders = calloc(count, sizeof *host->senders);
     if (!host->locals || !host->senders)
         return tt_no_memory("the mapped link");
+    TT_TRY(tt_doorbell_open(&host->mailbox));
     *contact = (tt_host_contact_t){.doorbell = params->doorbell->name,
+                                   .mailbox = host->mailbox.name,
                                    .doorbell_address = (uintptr_t)&params->doorbell->name,
                                    .pid = getpid()};
     return tt_random(&contact->cookie, sizeof contact->cookie);
@@ -38,7 +40,7 @@ void tt_host_add(tt_host_t *host, int job_rank, const tt_host_contact_t *contact
 {
     if (job_rank == host->job->params.rank)
         host->index = host->count;
-    host->locals[host->count++] = (tt_local_t){job_rank, *contact, NULL};
+    host->locals[host->count++] = (tt_local_t){job_rank, *contact, .heap_fd = -1};
 }
 
 static void warn(const tt_host_t *host)
@@ -46,7 +48,7 @@ static void warn(const tt_host_t *host)
     tt_log(host->job->params.log, TT_LOG_WARN, "no mapped link: %s", tutti_last_error());
 }
 
-/* The descriptor spreads over the doorbells' sockets, which works whatever namespaces of users and
+/* The descriptor spreads over the mailboxes, which works whatever namespaces of users and
  * process ids the ranks have. Before each round, the first `holders` ranks have it. */
 static tutti_status_t spread_descriptor(tt_host_t *host, tt_exchange_t *exchange, uint8_t *holds)
 {
@@ -60,7 +62,8 @@ static tutti_status_t spread_descriptor(tt_host_t *host, tt_exchange_t *exchange
              to += holders) {
             const tt_host_contact_t *contact = &host->locals[to].contact;
 
-            if (!tt_doorbell_pass(params->doorbell, contact->doorbell, contact->cookie, *fd)) {
+            if (!tt_doorbell_pass(&host->mailbox, contact->mailbox,
+                                  (tt_label_t){contact->cookie, (uint64_t)host->index}, *fd)) {
                 tt_set_system_error("cannot pass the shared memory to rank %d",
                                     host->locals[to].job_rank);
                 warn(host);
@@ -70,7 +73,8 @@ static tutti_status_t spread_descriptor(tt_host_t *host, tt_exchange_t *exchange
         if (host->index < holders || host->index >= holders * FAN_OUT ||
             !holds[host->locals[host->index % holders].job_rank])
             continue;
-        *fd = tt_doorbell_take(params->doorbell, host->locals[host->index].contact.cookie);
+        *fd = tt_doorbell_take(&host->mailbox,
+                               &(tt_label_t){host->locals[host->index].contact.cookie, 0});
         if (*fd < 0) {
             tt_set_system_error("cannot receive the shared memory");
             warn(host);
@@ -84,7 +88,7 @@ static tutti_status_t map_table(tt_host_t *host, size_t job_bytes)
     char *table;
 
     TT_TRY(tt_arena_divide(&host->arena, job_bytes, host->index, host->count));
-    TT_TRY(tt_arena_map(&host->arena, 0, host->table_bytes, &table));
+    TT_TRY(tt_memfd_map(host->arena.fd, 0, host->table_bytes, &table));
     madvise(table, host->table_bytes, MADV_DONTFORK);
     host->presences = (tt_presence_t *)table;
     host->has_sent = (_Atomic bool *)(host->presences + host->count);
@@ -104,8 +108,10 @@ tutti_status_t tt_host_share(tt_host_t *host, tt_exchange_t *exchange, bool is_a
 
     size_t job_bytes = host->table_bytes + tt_host_am_bytes(host);
     size_t least_share = tt_channels_bytes(host->count, false) + 2 * page;
+    uint64_t file_bytes;
     if (is_allowed && host->index == 0 &&
-        tt_arena_create(&host->arena, job_bytes + count * least_share) != TUTTI_OK)
+        tt_memfd_create("tutti", job_bytes + count * least_share, TT_ARENA_BYTES, &host->arena.fd,
+                        &file_bytes) != TUTTI_OK)
         warn(host);
 
     tutti_status_t status = spread_descriptor(host, exchange, holds);
@@ -144,6 +150,10 @@ void tt_host_destroy(tt_host_t *host)
     if (host->presences)
         munmap(host->presences, host->table_bytes);
     tt_arena_close(&host->arena);
+    tt_doorbell_close(&host->mailbox);
+    for (int i = 0; i < host->count; i++)
+        if (host->locals[i].heap_fd >= 0)
+            close(host->locals[i].heap_fd);
     free(host->senders);
     free(host->locals);
     free(host);

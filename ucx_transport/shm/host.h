@@ -7,9 +7,12 @@
 #include "ucx_transport/shm/channel.h"
 #include "ucx_transport/shm/shm.h"
 
-/* The host's shared memory is one sparse memfd. /dev/shm does not limit it, it has no name to leave
- * behind, and any rank can map any part of it without asking. The job's own part comes first. The
- * rest is divided among the ranks, and each cuts extents from its own share. */
+/* Only touched pages count, so the file is so large that no place is reused for a long time. */
+#define TT_ARENA_BYTES ((uint64_t)1 << 60)
+
+/* The job's shared memory on a host is one memfd, so any rank can map any part of it without
+ * asking. The job's own part comes first. The rest is divided among the ranks, and each cuts
+ * extents from its own share. */
 typedef struct {
     int fd;
     uint64_t share_start;
@@ -22,7 +25,9 @@ typedef struct {
 typedef struct {
     int job_rank;
     tt_host_contact_t contact;
-    tt_channel_end_t *ams; /* NULL until an active message has gone either way */
+    tt_channel_end_t *ams;     /* NULL until an active message has gone either way */
+    _Atomic bool has_own_heap; /* it has been sent the descriptor of this process's heap */
+    int heap_fd;               /* of its heap, or -1; guarded by the job's lock */
 } tt_local_t;
 
 struct tt_host {
@@ -32,6 +37,7 @@ struct tt_host {
     tt_local_t *locals;
     bool kernel_copy;
     tt_arena_t arena;
+    tt_doorbell_t mailbox; /* where descriptors arrive; nobody rings it */
 
     /* The start of the job's part. */
     tt_presence_t *presences;
@@ -76,16 +82,21 @@ static inline size_t tt_page_bytes(void)
     return (size_t)sysconf(_SC_PAGESIZE);
 }
 
+/* ---- memfd.c ---- */
+
+/* *bytes is `most_bytes`, or the file size limit if that is less. */
+tutti_status_t tt_memfd_create(const char *name, uint64_t least_bytes, uint64_t most_bytes, int *fd,
+                               uint64_t *bytes);
+tutti_status_t tt_memfd_map(int fd, uint64_t offset, size_t bytes, char **base);
+/* Whether no page of the range is in use. */
+bool tt_memfd_is_hole(int fd, uint64_t offset, size_t bytes);
+
 /* ---- arena.c ---- */
 
-/* The host's lowest rank creates it. Each rank divides it once it has the descriptor. */
-tutti_status_t tt_arena_create(tt_arena_t *arena, size_t least_bytes);
+/* Each rank divides it once it has the descriptor. */
 tutti_status_t tt_arena_divide(tt_arena_t *arena, size_t job_bytes, int index, int count);
 void tt_arena_close(tt_arena_t *arena);
 
-tutti_status_t tt_arena_map(const tt_arena_t *arena, uint64_t offset, size_t bytes, char **base);
-/* Whether the extent at that offset has been given back to the system. */
-bool tt_arena_is_freed(const tt_arena_t *arena, uint64_t offset);
 /* For an extent that is mapped here, and that its owner still holds. */
 void tt_extent_hold(const tt_extent_t *extent);
 void tt_extent_let_go(const tt_arena_t *arena, const tt_extent_t *extent);
@@ -111,6 +122,13 @@ bool tt_kernel_read(int64_t pid, void *to, uint64_t from, size_t bytes);
 tt_progress_t tt_reference_pull(tt_peer_t *peer, const tt_reference_t *reference,
                                 tt_transfer_t *transfer);
 tt_progress_t tt_mapped_access(tt_peer_t *peer, tt_access_t *access);
+
+/* ---- places.c ---- */
+
+/* Where that peer finds a range of this process's memory. */
+tt_reference_t tt_place_for(tt_peer_t *peer, const void *data, size_t bytes);
+/* The file that holds an extent, and its offset there. -1, with errno, on failure. */
+int tt_place_file(tt_host_t *host, uint64_t place, uint64_t *offset);
 
 /* ---- mappings.c ---- */
 

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "ucx_transport/memory.h"
 #include "ucx_transport/shm/host.h"
 #include "util/system.h"
 
@@ -47,7 +46,7 @@ static bool publish_reference(tt_transport_t *transport, tt_transfer_t *transfer
     if (bytes < TT_SHORT_BYTES)
         return false;
 
-    tt_reference_t reference = tt_memory_reference(transport, tt_iter_data(&transfer->iter), bytes);
+    tt_reference_t reference = tt_place_for(transfer->peer, tt_iter_data(&transfer->iter), bytes);
     if (reference.extent ? is_better_staged(transport->channels, transfer, bytes)
                          : !goes_through_kernel(transport, &reference))
         return false;
@@ -138,8 +137,8 @@ static TT_COLD tt_progress_t unreadable(tt_peer_t *peer)
     tt_transport_t *transport = peer->transport;
     int error = errno;
 
-    if (error == ENOMEM)
-        return tt_failed_here(transport, TUTTI_ERR_NO_MEMORY);
+    if (error == ENOMEM || error == EMFILE)
+        return tt_failed_here(transport, error == ENOMEM ? TUTTI_ERR_NO_MEMORY : TUTTI_ERR_SYSTEM);
     if (error == EPERM || error == ENOSYS)
         return tt_failed(transport, TUTTI_ERR_SYSTEM, peer->rank, "%s %s; set TUTTI_COPY=staged",
                          tt_who_am_i(transport).text, tutti_last_error());
@@ -215,6 +214,12 @@ static size_t eager_limit(tt_peer_t *peer)
     return peer->transport->job->host->kernel_copy ? EAGER_BYTES - 1 : TT_AM_LIMIT;
 }
 
+static void describe(tt_peer_t *peer, tt_exposure_t *exposure, tt_descriptor_t *descriptor)
+{
+    if (!descriptor->reference.extent)
+        descriptor->reference = tt_place_for(peer, exposure->data, exposure->bytes);
+}
+
 static void wake(tt_peer_t *peer)
 {
     tt_channel_wake(&tt_shm_peer(peer)->end);
@@ -232,6 +237,7 @@ const tt_link_t tt_mapped_link = {
     .post = tt_mapped_post,
     .eager_limit = eager_limit,
     .am_bytes = TT_AM_LIMIT,
+    .describe = describe,
     .access = tt_mapped_access,
     .pin = tt_mapped_pin,
     .unpin = tt_mapped_unpin,

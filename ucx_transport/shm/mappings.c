@@ -35,8 +35,10 @@ static void sweep(tt_channels_t *channels, uint64_t start, uint64_t end)
     while (start < end &&
            (mapping = mapping_at(tt_map_find(&channels->mappings, start, end - start)))) {
         tt_range_t range = mapping->range;
+        uint64_t offset;
+        int fd = tt_place_file(channels->host, range.start, &offset);
 
-        if (!mapping->pins && tt_arena_is_freed(&channels->host->arena, range.start))
+        if (!mapping->pins && tt_memfd_is_hole(fd, offset, range.length))
             drop(channels, mapping);
         sweep(channels, start, range.start);
         start = range.start + range.length;
@@ -46,8 +48,14 @@ static void sweep(tt_channels_t *channels, uint64_t start, uint64_t end)
 static TT_COLD mapping_t *add(tt_channels_t *channels, const tt_reference_t *reference)
 {
     tt_range_t range = {reference->extent, reference->extent_bytes};
+    uint64_t offset;
+    int fd = tt_place_file(channels->host, range.start, &offset);
     mapping_t *mapping;
 
+    if (fd < 0) {
+        tt_set_system_error("cannot receive the descriptor of a peer's memory from tutti_alloc");
+        return NULL;
+    }
     /* These belong to earlier extents in the same place. */
     while ((mapping = mapping_at(tt_map_find(&channels->mappings, range.start, range.length))))
         drop(channels, mapping);
@@ -63,8 +71,7 @@ static TT_COLD mapping_t *add(tt_channels_t *channels, const tt_reference_t *ref
         free(mapping);
         return NULL;
     }
-    if (tt_arena_map(&channels->host->arena, range.start, range.length, &mapping->extent.base) ==
-        TUTTI_OK)
+    if (tt_memfd_map(fd, offset, range.length, &mapping->extent.base) == TUTTI_OK)
         return mapping;
     tt_map_remove(&channels->mappings, &mapping->range);
     free(mapping);

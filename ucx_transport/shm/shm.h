@@ -8,6 +8,7 @@
 typedef struct {
     uint64_t doorbell;
     uint64_t doorbell_address; /* reading it through the kernel proves that that works */
+    uint64_t mailbox;
     uint64_t cookie;
     int64_t pid;
 } tt_host_contact_t;

@@ -21,8 +21,11 @@ tutti_status_t buffer_create(tutti_comm_t *comm, memory_t memory, bool collectiv
     *buffer = (buffer_t){.comm = comm, .memory = MEMORY_ORDINARY, .total = total};
     if (collective)
         TT_TRY(tutti_mem_alloc(comm, memory == MEMORY_ALLOCATED ? total : 1, &buffer->allocated));
-    buffer->base = memory == MEMORY_ALLOCATED   ? buffer->allocated
-                   : memory == MEMORY_READ_ONLY ? map_pages(total)
+    void *block = buffer->allocated;
+    if (memory == MEMORY_HEAP)
+        TT_TRY(tutti_alloc(total, &block));
+    buffer->base = memory == MEMORY_ALLOCATED || memory == MEMORY_HEAP ? block
+                   : memory == MEMORY_READ_ONLY                        ? map_pages(total)
                                                 : aligned_alloc(TT_CACHE_LINE, total);
     CHECK(buffer->base);
     memset(buffer->base, GUARD_BYTE, total);
@@ -41,6 +44,8 @@ tutti_status_t buffer_destroy(buffer_t *buffer)
         status = tutti_mem_deregister(buffer->comm, buffer->base);
     if (buffer->memory == MEMORY_READ_ONLY)
         CHECK(munmap(buffer->base, buffer->total) == 0);
+    else if (buffer->memory == MEMORY_HEAP)
+        CHECK_OK(tutti_free(buffer->base));
     else if (buffer->memory != MEMORY_ALLOCATED)
         free(buffer->base);
     TT_TRY(status);

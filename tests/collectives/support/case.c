@@ -9,8 +9,8 @@
 const char *describe_case(const case_t *c)
 {
     static const char *const ranks[] = {"no", "all", "some"};
-    static const char *const memories[] = {"ordinary", "allocated", "registered", "read-only",
-                                           "mixed"};
+    static const char *const memories[] = {"ordinary",   "allocated", "heap",
+                                           "registered", "read-only", "mixed"};
     static _Thread_local char text[256];
 
     snprintf(text, sizeof text,
@@ -57,7 +57,7 @@ case_t random_case(tutti_collective_t collective, int size, size_t max_bytes, ui
 {
     /* Allocation is collective and slow, so most cases do without. */
     static const memory_t memories[] = {MEMORY_ORDINARY,  MEMORY_ORDINARY,  MEMORY_ORDINARY,
-                                        MEMORY_ORDINARY,  MEMORY_ORDINARY,  MEMORY_REGISTERED,
+                                        MEMORY_ORDINARY,  MEMORY_HEAP,      MEMORY_REGISTERED,
                                         MEMORY_READ_ONLY, MEMORY_ALLOCATED, MEMORY_MIXED};
     uint64_t state = draw(seed, collective, (uint64_t)size);
     case_t c = {.collective = collective, .seed = state};

@@ -13,6 +13,7 @@ typedef enum { ON_NO_RANK, ON_ALL_RANKS, ON_SOME_RANKS } ranks_t;
 typedef enum {
     MEMORY_ORDINARY,
     MEMORY_ALLOCATED,  /* tutti_mem_alloc */
+    MEMORY_HEAP,       /* from tutti_alloc */
     MEMORY_REGISTERED, /* tutti_mem_register */
     MEMORY_READ_ONLY,  /* a mapping; an input that is not in place cannot be written */
     MEMORY_MIXED       /* each buffer of each rank takes one of the above */
