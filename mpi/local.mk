@@ -11,9 +11,11 @@ tutti_mpi_SOURCES = mpi/command.c mpi/options.h
 tutti_mpi_LDADD =
 dist_man_MANS += mpi/tutti-mpi.1
 
-pkglib_LTLIBRARIES += libtutti-mpi.la
+pkglib_LTLIBRARIES += libtutti-mpi.la libtutti-mpi-heap.la
 libtutti_mpi_la_SOURCES = mpi/preload.c
 libtutti_mpi_la_LDFLAGS = $(mpi_module_ldflags)
+libtutti_mpi_heap_la_SOURCES = mpi/heap.c mpi/heap.h
+libtutti_mpi_heap_la_LDFLAGS = $(mpi_module_ldflags)
 endif
 
 mpi_layer_sources = \
@@ -24,6 +26,7 @@ mpi_layer_sources = \
 	mpi/layer/error.c \
 	mpi/layer/fortran_binding.c \
 	mpi/layer/layer.h \
+	mpi/layer/memory.c \
 	mpi/layer/reduction.c mpi/layer/reduction.h \
 	mpi/layer/report.c \
 	mpi/layer/serve.c mpi/layer/serve.h \

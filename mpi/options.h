@@ -6,6 +6,6 @@
 /* Holds the sum of the options, in decimal. */
 #define OPTIONS_VARIABLE "_TUTTI_MPI_OPTIONS"
 
-enum { OPTION_REPORT = 1, OPTION_VERIFY = 2, OPTION_HOST_MEMORY = 4 };
+enum { OPTION_REPORT = 1, OPTION_VERIFY = 2, OPTION_HOST_MEMORY = 4, OPTION_SHARE_HEAP = 8 };
 
 #endif

@@ -167,6 +167,14 @@ START(mpi_init_thread_f08_, 3)
     ENTRY(mpi_##fortran##_, fortran_words, )                                                       \
     ENTRY(mpi_##fortran##_f08_, fortran_words, )
 
+ENTRY(MPI_Alloc_mem, 3, )
+ENTRY(mpi_alloc_mem_, 4, )
+ENTRY(mpi_alloc_mem_cptr_, 4, )
+ENTRY(mpi_alloc_mem_f08_, 4, )
+ENTRY(MPI_Free_mem, 1, )
+ENTRY(mpi_free_mem_, 2, )
+ENTRY(mpi_free_mem_f08_, 2, )
+
 ENTRY(MPI_Barrier, 1, )
 ENTRY(mpi_barrier_, 2, )
 ENTRY(mpi_barrier_f08_, 2, )

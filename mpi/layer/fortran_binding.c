@@ -18,12 +18,6 @@ typedef const MPI_Fint *in_t;
     void name##_(__VA_ARGS__, in_t comm, MPI_Fint *ierror) __attribute__((alias(#name "_f08_")));  \
     void name##_f08_(__VA_ARGS__, in_t comm, MPI_Fint *ierror)
 
-static void give(MPI_Fint *ierror, int code)
-{
-    if (ierror)
-        *ierror = code;
-}
-
 #define RUN(collective, ...)                                                                       \
     give(ierror, call_run(&(call_t){collective, PMPI_Comm_f2c(*comm), __VA_ARGS__}))
 

@@ -59,6 +59,16 @@ extern layer_t layer;
 /* Called by libtutti-mpi.so, once MPI_Init has returned. */
 void layer_start(void *fortran_in_place, void *fortran_bottom);
 
+/* Turns --share-heap on, if it was given. */
+void memory_start(void);
+
+/* Ends a Fortran subroutine, whose `ierror` may be left out. */
+static inline void give(MPI_Fint *ierror, int code)
+{
+    if (ierror)
+        *ierror = code;
+}
+
 /* ---- Errors: a function that fails notes why, and returns MPI's class of the error ---- */
 
 void error_note(const char *format, ...) __attribute__((format(printf, 1, 2))) COLD;

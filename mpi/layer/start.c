@@ -124,6 +124,8 @@ void layer_start(void *fortran_in_place, void *fortran_bottom)
         fputs("tutti-mpi: leaving every call to MPI, because the program may pass GPU pointers; "
               "if it passes none, add --host-memory\n",
               stderr);
+    if (layer.reason == SERVED)
+        memory_start();
     datatype_start();
     int class = comm_start();
     if (class != MPI_SUCCESS)

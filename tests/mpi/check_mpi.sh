@@ -96,7 +96,7 @@ is_silent() {
 
 build_c() {
     "$cc" -std=c11 -D_GNU_SOURCE -O1 -Wall -Wextra -pthread -o conformance \
-        "$sources"/{conformance,communicators,moves,reductions}.c &&
+        "$sources"/{conformance,communicators,memory,moves,reductions}.c &&
         "$cc" -D_GNU_SOURCE -shared -fPIC -o faults.so "$sources/faults.c"
 }
 
@@ -126,7 +126,8 @@ choose() {
 
 test_calls() {
     check "the C program builds" build_c
-    check "data moves" serves 3 ./conformance moves large_counts
+    check "data moves" serves 3 ./conformance moves large_counts alloc_mem
+    check "--share-heap" serves 2 --share-heap ./conformance threads shared_heap moves
     check "reductions" verifies 2 ./conformance reductions
     check "user operators, communicators and errors" \
         serves 3 ./conformance user_operators unsigned_order communicators errors
@@ -158,7 +159,7 @@ test_the_rest() {
 # On a grid of 1 by 2. It makes calls until times run out, so their number varies.
 hpcc_succeeds() {
     sed '/ Ps$/s/^2/1/; / Ns$/s/^1000/400 /' /usr/share/doc/hpcc/examples/_hpccinf.txt >hpccinf.txt
-    launch 2 "$tutti_mpi" --report hpcc && grep -x Success=1 hpccoutf.txt &&
+    launch 2 "$tutti_mpi" --report --share-heap hpcc && grep -x Success=1 hpccoutf.txt &&
         tail -n 1 err | grep -qE 'served ([0-9]{3,}) of \1 blocking'
 }
 
@@ -190,7 +191,7 @@ for family in openmpi mpich; do
         skip "hpcc is missing"
     fi
     if /usr/bin/python3 -c 'import mpi4py' 2>/dev/null; then
-        check mpi4py verifies 3 /usr/bin/python3 "$sources/program.py"
+        check mpi4py verifies 3 --share-heap /usr/bin/python3 "$sources/program.py"
     else
         skip "python3-mpi4py is missing"
     fi

@@ -6,6 +6,7 @@
 #endif
 
 program conformance
+    use, intrinsic :: iso_c_binding, only: c_ptr, c_f_pointer
 #if defined(USE_MPI_F08)
     use mpi_f08
 #elif defined(USE_MPI)
@@ -31,6 +32,7 @@ program conformance
     ones = [(1, r = 0, n - 1)]
     call moves()
     call reductions()
+    call memory()
     if (rank == 0) print '(a, i0, a, i0, a)', 'expect: served ', calls, ' of ', calls, &
         ' blocking collectives'
     call MPI_Finalize(e)
@@ -50,6 +52,25 @@ contains
         a = 10 * rank + ranks
         b = -ones
         e = -1
+    end subroutine
+
+    subroutine memory()
+        integer(MPI_ADDRESS_KIND) :: bytes = 40000
+        integer, pointer :: values(:)
+#if defined(USE_MPI_F08)
+        type(c_ptr) :: address
+#else
+        integer(MPI_ADDRESS_KIND) :: address
+#endif
+        type(c_ptr) :: mold
+
+        call MPI_Alloc_mem(bytes, MPI_INFO_NULL, address, e)
+        call c_f_pointer(transfer(address, mold), values, [10000])
+        values = rank
+        call MPI_Bcast(values, 10000, MPI_INTEGER, 1, world, e)
+        level = count(values == 1)
+        call MPI_Free_mem(values, e)
+        call check('alloc_mem', level == 10000)
     end subroutine
 
     subroutine moves()

@@ -35,6 +35,8 @@ static void run(const char *name)
         {"communicators", test_communicators},
         {"threads", test_threads},
         {"progress", test_progress},
+        {"alloc_mem", test_alloc_mem},
+        {"shared_heap", test_shared_heap},
         {"errors", test_errors},
         {"mismatch", test_mismatch},
         {"missing_rank", test_missing_rank},

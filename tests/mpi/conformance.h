@@ -39,6 +39,8 @@ void test_rounding(void);
 void test_communicators(void);
 void test_threads(void);
 void test_progress(void);
+void test_alloc_mem(void);
+void test_shared_heap(void);
 void test_errors(void);
 void test_mismatch(void);
 void test_missing_rank(void);
