@@ -185,3 +185,17 @@ const char *tt_rules_apply(const tt_rules_t *rules, tutti_collective_t collectiv
     }
     return algorithm;
 }
+
+void tt_rules_narrow(const tt_rules_t *rules, size_t bytes, size_t *low, size_t *high)
+{
+    for (const tt_rule_t *rule = rules->list; rule < rules->list + rules->count; rule++) {
+        if (bytes < rule->low) {
+            *high = tt_min(*high, rule->low - 1);
+        } else if (bytes > rule->high) {
+            *low = tt_max(*low, rule->high + 1);
+        } else {
+            *low = tt_max(*low, rule->low);
+            *high = tt_min(*high, rule->high);
+        }
+    }
+}

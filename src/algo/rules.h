@@ -23,4 +23,7 @@ tutti_status_t tt_rules_parse(const char *text, tt_rules_t *rules);
 /* The name that the most specific rule forces, or of equal ones the first; NULL for auto. */
 const char *tt_rules_apply(const tt_rules_t *rules, tutti_collective_t collective, size_t bytes);
 
+/* Narrows a range around `bytes`, both ends included, until no rule begins or ends inside it. */
+void tt_rules_narrow(const tt_rules_t *rules, size_t bytes, size_t *low, size_t *high);
+
 #endif

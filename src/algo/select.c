@@ -187,20 +187,34 @@ static int preference(const tt_selector_t *selector, const tt_algorithm_t *algor
 }
 
 /* The size column of tutti-perf. */
-static size_t call_bytes(const tt_selector_t *selector, const tt_shape_t *shape, size_t count,
+static size_t call_bytes(const tt_selector_t *selector, tutti_collective_t collective, size_t count,
                          size_t element_bytes)
 {
-    size_t shares = tt_collective_is_per_rank(shape->collective) ? (size_t)selector->model.size : 1;
+    size_t shares = tt_collective_is_per_rank(collective) ? (size_t)selector->model.size : 1;
     size_t bytes;
 
     return __builtin_mul_overflow(count, element_bytes * shares, &bytes) ? SIZE_MAX : bytes;
 }
 
+void tt_selector_narrow(const tt_selector_t *selector, tutti_collective_t collective, size_t bytes,
+                        size_t *low, size_t *high)
+{
+    size_t shares = call_bytes(selector, collective, 1, 1);
+    size_t call_low = 0;
+    size_t call_high = SIZE_MAX;
+
+    tt_rules_narrow(&selector->rules, call_bytes(selector, collective, bytes, 1), &call_low,
+                    &call_high);
+    *low = tt_max(*low, tt_divide_up(call_low, shares));
+    *high = tt_clamp(call_high / shares, bytes, *high);
+}
+
 tutti_status_t tt_select(const tt_selector_t *selector, const tt_shape_t *shape, size_t count,
                          size_t element_bytes, tt_choice_t *choice)
 {
-    const char *forced = tt_rules_apply(&selector->rules, shape->collective,
-                                        call_bytes(selector, shape, count, element_bytes));
+    const char *forced =
+        tt_rules_apply(&selector->rules, shape->collective,
+                       call_bytes(selector, shape->collective, count, element_bytes));
     double best_time = INFINITY;
     int best_score = 1;
 

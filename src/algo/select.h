@@ -37,6 +37,11 @@ void tt_selector_destroy(tt_selector_t *selector);
 tutti_status_t tt_select(const tt_selector_t *selector, const tt_shape_t *shape, size_t count,
                          size_t element_bytes, tt_choice_t *choice);
 
+/* Narrows a range around `bytes`, both ends included, to sizes that TUTTI_ALGO treats alike. All
+ * three are a count as tt_select takes it, times the size of an element. */
+void tt_selector_narrow(const tt_selector_t *selector, tutti_collective_t collective, size_t bytes,
+                        size_t *low, size_t *high);
+
 /* Whether the algorithm gives the order that the shape asks for. */
 bool tt_can_serve(const tt_selector_t *selector, const tt_algorithm_t *algorithm,
                   const tt_shape_t *shape);

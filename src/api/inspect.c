@@ -67,10 +67,10 @@ static tutti_status_t find_algorithm(tt_planner_t *planner, tutti_collective_t c
         call.op = op;
     }
     bool counted = collective != TUTTI_BARRIER && !tt_collective_has_private_counts(collective);
-    tt_cached_plan_t *prepared;
-    TT_TRY(tt_planner_prepare(
-        planner, &(tt_plan_key_t){.what = call.words[0], .count = counted ? count : 0}, &prepared));
-    *algorithm = tt_algorithm_name(prepared->plan.choice.algorithm);
+    tt_plan_t plan;
+    TT_TRY(tt_plan_make(
+        planner, &(tt_plan_key_t){.what = call.words[0], .count = counted ? count : 0}, &plan));
+    *algorithm = tt_algorithm_name(plan.algorithm);
     return TUTTI_OK;
 }
 

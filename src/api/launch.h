@@ -28,14 +28,13 @@ TT_INLINE tutti_status_t tt_launch(tutti_comm_t *comm, const tt_call_t *call, tt
                                    tt_collective_t *collective, tutti_request_t **handle)
 {
     tt_engine_t *engine = &comm->engine;
-    tt_cached_plan_t *prepared;
 
     key->what = call->words[0];
     if (handle)
         tt_engine_share(engine);
     tt_engine_enter(engine);
 
-    tutti_status_t status = tt_planner_prepare(&engine->planner, key, &prepared);
+    tutti_status_t status = tt_plan_make(&engine->planner, key, &collective->operation.plan);
     if (TT_UNLIKELY(status != TUTTI_OK)) {
         tt_engine_leave(engine);
         tt_refuse(comm, (tutti_collective_t)call->kind, status);
@@ -46,7 +45,7 @@ TT_INLINE tutti_status_t tt_launch(tutti_comm_t *comm, const tt_call_t *call, tt
     atomic_store_explicit(&comm->generation,
                           atomic_load_explicit(&comm->generation, memory_order_relaxed) + 1,
                           memory_order_relaxed);
-    status = tt_engine_collective(engine, call, prepared, collective, handle);
+    status = tt_engine_collective(engine, call, collective, handle);
     tt_engine_leave(engine);
     return status;
 }

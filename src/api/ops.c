@@ -33,7 +33,7 @@ tutti_status_t tutti_op_free(tutti_comm_t *comm, tutti_op_t op)
     tt_engine_enter(&comm->engine);
     bool exists = tt_planner_has_op(&comm->engine.planner, op);
     if (exists)
-        tt_planner_free_op(&comm->engine.planner, op);
+        comm->engine.planner.user_ops[op - TUTTI_FIRST_USER_OP].function = NULL;
     tt_engine_leave(&comm->engine);
     if (!exists)
         return tt_fail(TUTTI_ERR_INVALID, "op %d is not from tutti_op_create, or is already freed",

@@ -10,12 +10,11 @@ static tutti_status_t run(tt_setup_t *setup, tutti_collective_t kind, const void
     tt_collective_t collective = {
         .operation = {.layouts = {{.base = (char *)mine, .single = true}, {.base = all}},
                       .count = bytes}};
-    tt_cached_plan_t *prepared;
 
-    TT_TRY(tt_planner_prepare(&setup->engine->planner,
-                              &(tt_plan_key_t){.what = as_run.words[0], .count = bytes},
-                              &prepared));
-    return tt_engine_collective(setup->engine, &as_journalled, prepared, &collective, NULL);
+    TT_TRY(tt_plan_make(&setup->engine->planner,
+                        &(tt_plan_key_t){.what = as_run.words[0], .count = bytes},
+                        &collective.operation.plan));
+    return tt_engine_collective(setup->engine, &as_journalled, &collective, NULL);
 }
 
 static tutti_status_t gather(void *setup, const void *mine, size_t bytes, void *all)

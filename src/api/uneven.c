@@ -27,14 +27,16 @@ typedef struct {
     bool written;
 } range_t;
 
-/* The request, and behind it the copies of the caller's arrays. */
+/* The request, and the copies of the caller's arrays. On the heap they lie behind it. */
 typedef struct {
     tt_collective_t collective;
     tt_call_t call;
-    range_t ranges[]; /* then, for each side, the blocks and the lengths; then a copy of send */
+    range_t *ranges; /* then, for each side, the blocks and the lengths; then a copy of send */
 } uneven_t;
 
 #define BYTES_PER_RANK (2 * (sizeof(range_t) + sizeof(char *) + sizeof(size_t)))
+/* A blocking call on this many ranks keeps them on the stack. */
+#define RANKS_ON_STACK 64
 
 static const char *const buffer_names[] = {[TT_INPUT] = "send", [TT_OUTPUT] = "recv"};
 
@@ -132,14 +134,34 @@ static size_t list_ranges(size_t size, const arguments_t *call, uneven_t *uneven
     return count;
 }
 
+/* Returns the index from which the ranges rise, going round. The blocks of each buffer usually come
+ * in order, and then need no sorting. */
+static size_t find_first(range_t *ranges, size_t count)
+{
+    size_t first = 0;
+    size_t descents = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        if (ranges[i].begin < ranges[i ? i - 1 : count - 1].begin) {
+            first = i;
+            descents++;
+        }
+    }
+    if (descents <= 1)
+        return first;
+    qsort(ranges, count, sizeof(range_t), by_beginning);
+    return 0;
+}
+
 /* Ranges that are only read may overlap each other. */
 static tutti_status_t check_overlaps(range_t *ranges, size_t count)
 {
     uintptr_t read_end = 0;
     uintptr_t written_end = 0;
 
-    qsort(ranges, count, sizeof(range_t), by_beginning);
-    for (const range_t *range = ranges; range < ranges + count; range++) {
+    for (size_t left = count, i = find_first(ranges, count); left--;
+         i = i + 1 < count ? i + 1 : 0) {
+        const range_t *range = &ranges[i];
         uintptr_t *end = range->written ? &written_end : &read_end;
 
         if (range->written && range->begin < written_end)
@@ -168,7 +190,8 @@ static tutti_status_t check_own_block(const tt_engine_t *engine, const arguments
 }
 
 /* An in-place alltoall sends from a copy. Doing without one would take scratch for every peer, and
- * so shorter slices, also on ranks that are not in place. The request grows, and may move. */
+ * so shorter slices, also on ranks that are not in place. This makes a new request, which holds the
+ * copy. */
 static tutti_status_t copy_input(size_t size, size_t unit, uneven_t **uneven)
 {
     size_t start = tt_round_up(sizeof(uneven_t) + size * BYTES_PER_RANK, _Alignof(max_align_t));
@@ -176,9 +199,11 @@ static tutti_status_t copy_input(size_t size, size_t unit, uneven_t **uneven)
 
     for (size_t r = 0; r < size; r++)
         bytes += lengths_of(*uneven, size, TT_INPUT)[r] * unit;
-    uneven_t *grown = realloc(*uneven, bytes);
+    uneven_t *grown = malloc(bytes);
     if (!grown)
         return tt_no_memory("a copy of send");
+    *grown = **uneven;
+    grown->ranges = memcpy(grown + 1, (*uneven)->ranges, size * BYTES_PER_RANK);
     *uneven = grown;
 
     char **blocks = blocks_of(grown, size, TT_INPUT);
@@ -233,21 +258,35 @@ static tutti_status_t describe(const tutti_comm_t *comm, const arguments_t *call
 
 static tutti_status_t run(tutti_comm_t *comm, const arguments_t *call, tutti_request_t **handle)
 {
+    range_t tables[RANKS_ON_STACK * BYTES_PER_RANK / sizeof(range_t)];
     tt_plan_key_t key = {0};
+    uneven_t on_stack;
 
     if (handle)
         *handle = NULL;
     TT_TRY(tt_check_comm("comm", comm));
-    uneven_t *uneven = calloc(1, sizeof *uneven + (size_t)comm->engine.size * BYTES_PER_RANK);
-    tutti_status_t status =
-        uneven ? describe(comm, call, &uneven, &key) : tt_no_memory("a request");
+
+    size_t table_bytes = (size_t)comm->engine.size * BYTES_PER_RANK;
+    bool fits = !handle && table_bytes <= sizeof tables;
+    uneven_t *on_heap = fits ? NULL : malloc(sizeof *on_heap + table_bytes);
+    uneven_t *uneven = fits ? &on_stack : on_heap;
+    if (!uneven)
+        return tt_refuse(comm, call->collective, tt_no_memory("a request"));
+    uneven->ranges = memset(fits ? tables : (void *)(uneven + 1), 0, table_bytes);
+    uneven->collective.operation.count = 0;
+
+    tutti_status_t status = describe(comm, call, &uneven, &key);
+    if (uneven != &on_stack && uneven != on_heap) {
+        free(on_heap);
+        on_heap = uneven;
+    }
     if (status != TUTTI_OK) {
-        free(uneven);
+        free(on_heap);
         return tt_refuse(comm, call->collective, status);
     }
     status = tt_launch(comm, &uneven->call, &key, &uneven->collective, handle);
-    if (!handle)
-        free(uneven);
+    if (!handle && on_heap)
+        free(on_heap);
     return status;
 }
 

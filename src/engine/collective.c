@@ -10,16 +10,15 @@ static tt_progress_t run(tt_engine_t *engine, tutti_request_t *request)
     tt_engine_note_heard(engine, plan, request->call);
     if (TT_UNLIKELY(engine->trace))
         tt_trace_span(engine->trace, "collectives", tutti_collective_name(plan->shape.collective),
-                      tt_algorithm_name(plan->choice.algorithm), engine->collective_began,
-                      tt_now());
+                      tt_algorithm_name(plan->algorithm), engine->collective_began, tt_now());
     return TT_DONE;
 }
 
 /* Gives the collective the executor. Without memory for that, the communicator ends. */
 static bool begin(tt_engine_t *engine, tt_collective_t *collective)
 {
-    tutti_status_t status =
-        tt_executor_begin(&engine->executor, &engine->planner, &collective->operation);
+    tutti_status_t status = tt_executor_begin(&engine->executor, &engine->planner.topology,
+                                              engine->transport, &collective->operation);
 
     if (TT_UNLIKELY(status != TUTTI_OK)) {
         tt_engine_raise(engine, status);
@@ -37,27 +36,13 @@ static tt_progress_t begin_in_turn(tt_engine_t *engine, tutti_request_t *request
     return begin(engine, (tt_collective_t *)request) ? TT_MOVED : TT_IDLE;
 }
 
-static void try_fast_path(tt_engine_t *engine, tt_cached_plan_t *prepared)
-{
-    bool made = !engine->trace && tt_executor_make_fast_path(&engine->executor, engine->transport,
-                                                             &prepared->fast_path);
-
-    prepared->state = made ? TT_FAST_PATH_READY : TT_FAST_PATH_NONE;
-}
-
-tutti_status_t tt_engine_queue(tt_engine_t *engine, tt_cached_plan_t *prepared,
-                               tt_collective_t *collective, uint64_t number, int steps,
-                               tutti_request_t **handle)
+tutti_status_t tt_engine_queue(tt_engine_t *engine, tt_collective_t *collective, uint64_t number,
+                               int steps, tutti_request_t **handle)
 {
     collective->request =
         (tutti_request_t){.advance = begin_in_turn, .call = number, .watched = true};
-    collective->operation.plan = prepared->plan;
-    if (TAILQ_EMPTY(&engine->collectives) && begin(engine, collective)) {
-        tt_executor_skip(&engine->executor, &prepared->fast_path, steps);
-        if (prepared->state == TT_FAST_PATH_UNTRIED &&
-            !collective->operation.layouts[TT_INPUT].blocks)
-            try_fast_path(engine, prepared);
-    }
+    if (TAILQ_EMPTY(&engine->collectives) && begin(engine, collective))
+        tt_executor_skip(&engine->executor, steps);
     return tt_engine_submit(engine, &collective->request, handle);
 }
 

@@ -8,9 +8,8 @@
 void tt_engine_refuse(tt_engine_t *engine);
 
 /* The slow part of tt_engine_collective, after `steps` of the fast path. */
-tutti_status_t tt_engine_queue(tt_engine_t *engine, tt_cached_plan_t *prepared,
-                               tt_collective_t *collective, uint64_t number, int steps,
-                               tutti_request_t **handle);
+tutti_status_t tt_engine_queue(tt_engine_t *engine, tt_collective_t *collective, uint64_t number,
+                               int steps, tutti_request_t **handle);
 
 /* A caller who makes only fast calls holds the lock nearly always, so it must serve its peers
  * itself. */
@@ -22,30 +21,34 @@ TT_INLINE void tt_engine_note_heard(tt_engine_t *engine, const tt_plan_t *plan, 
         engine->verified = number;
 }
 
-/* The operation's layouts and count are filled. `handle` is as in tt_engine_submit. */
+/* NULL unless a call may try the fast path now. */
+TT_INLINE const tt_fast_path_t *tt_engine_fast_path(const tt_engine_t *engine,
+                                                    const tt_plan_t *plan)
+{
+    if (!TAILQ_EMPTY(&engine->collectives) || tt_engine_has_fault(engine) || engine->trace)
+        return NULL;
+
+    const tt_kept_schedule_t *kept = tt_schedules_find(&engine->executor.schedules, plan);
+    return kept && kept->fast_path.step_count >= 0 ? &kept->fast_path : NULL;
+}
+
+/* The operation's plan, layouts and count are filled. `handle` is as in tt_engine_submit. */
 TT_INLINE tutti_status_t tt_engine_collective(tt_engine_t *engine, const tt_call_t *call,
-                                              tt_cached_plan_t *prepared,
                                               tt_collective_t *collective, tutti_request_t **handle)
 {
     tt_operation_t *operation = &collective->operation;
     tt_call_t planned = *call;
 
-    planned.plan = prepared->plan.fingerprint;
+    planned.plan = operation->plan.fingerprint;
 
     uint64_t number = tt_journal_append(&engine->watch.journal, &planned, &operation->signature);
-
-    if (handle || prepared->state != TT_FAST_PATH_READY || operation->layouts[TT_INPUT].blocks ||
-        !TAILQ_EMPTY(&engine->collectives) || tt_engine_has_fault(engine))
-        return tt_engine_queue(engine, prepared, collective, number, 0, handle);
-
-    char *buffers[] = {operation->layouts[TT_INPUT].base, operation->layouts[TT_OUTPUT].base,
-                       engine->executor.scratch};
-    int steps = tt_fast_path_run(&prepared->fast_path, buffers, &prepared->plan.reducer,
-                                 operation->signature, engine->spins);
-    if (TT_UNLIKELY(steps < prepared->fast_path.step_count))
-        return tt_engine_queue(engine, prepared, collective, number, steps, NULL);
+    const tt_fast_path_t *path = handle ? NULL : tt_engine_fast_path(engine, &operation->plan);
+    int steps =
+        path ? tt_fast_path_run(path, operation, engine->executor.scratch, engine->spins) : 0;
+    if (!path || TT_UNLIKELY(steps < path->step_count))
+        return tt_engine_queue(engine, collective, number, steps, handle);
     atomic_store_explicit(&engine->watch.journal.completed, number, memory_order_relaxed);
-    tt_engine_note_heard(engine, &prepared->plan, number);
+    tt_engine_note_heard(engine, &operation->plan, number);
     engine->fast_calls++;
     if (tt_engine_is_shared(engine))
         tt_engine_attend_after_fast_path(engine);

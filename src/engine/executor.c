@@ -12,6 +12,15 @@
 /* Beyond this, memory is too busy to take a detour through it. */
 #define CACHED_UP_TO (4 * TT_MIB)
 
+static void free_arrays(tt_executor_t *executor)
+{
+    free(executor->tasks);
+    free(executor->active);
+    free(executor->iovs);
+    free(executor->scratch);
+    executor->task_capacity = executor->iov_capacity = executor->scratch_capacity = 0;
+}
+
 static TT_COLD tutti_status_t grow(tt_executor_t *executor, size_t tasks, size_t iovs,
                                    size_t scratch)
 {
@@ -21,7 +30,7 @@ static TT_COLD tutti_status_t grow(tt_executor_t *executor, size_t tasks, size_t
         scratch *= 2;
     scratch = tt_round_up(tt_max(scratch, executor->scratch_capacity), TT_CACHE_LINE);
 
-    tt_executor_free(executor);
+    free_arrays(executor);
     executor->tasks = malloc((tasks + 1) * sizeof *executor->tasks);
     executor->active = malloc((tasks + 1) * sizeof(tt_task_t *));
     executor->iovs = malloc((iovs + 1) * sizeof *executor->iovs);
@@ -36,16 +45,13 @@ static TT_COLD tutti_status_t grow(tt_executor_t *executor, size_t tasks, size_t
 
 void tt_executor_free(tt_executor_t *executor)
 {
-    free(executor->tasks);
-    free(executor->active);
-    free(executor->iovs);
-    free(executor->scratch);
-    executor->task_capacity = executor->iov_capacity = executor->scratch_capacity = 0;
+    free_arrays(executor);
+    tt_schedules_free(&executor->schedules);
 }
 
 static void cut(tt_executor_t *executor, const tt_operation_t *operation, size_t blocks)
 {
-    size_t limit = operation->plan.choice.slice;
+    size_t slice_bytes = operation->plan.slice_bytes;
 
     executor->elements = executor->block = operation->count;
     if (tt_collective_is_per_rank(operation->plan.shape.collective)) {
@@ -55,8 +61,12 @@ static void cut(tt_executor_t *executor, const tt_operation_t *operation, size_t
         if (executor->block >= BLOCK_MULTIPLE_FROM)
             executor->block = tt_round_up(executor->block, BLOCK_MULTIPLE);
     }
-    executor->slice = tt_min(executor->block, limit);
-    executor->slices = executor->block <= limit ? 1 : tt_divide_up(executor->block, limit);
+    executor->slice = executor->block;
+    executor->slices = 1;
+    if (executor->block * operation->plan.unit > slice_bytes) {
+        executor->slice = tt_divide_up(slice_bytes, operation->plan.unit);
+        executor->slices = tt_divide_up(executor->block, executor->slice);
+    }
 }
 
 TT_INLINE size_t call_bytes(const tt_executor_t *executor, const tt_operation_t *operation)
@@ -78,12 +88,16 @@ static void find_last_writes(tt_executor_t *executor, const tt_schedule_t *sched
     }
 }
 
-tutti_status_t tt_executor_begin(tt_executor_t *executor, tt_planner_t *planner,
-                                 const tt_operation_t *operation)
+tutti_status_t tt_executor_begin(tt_executor_t *executor, const tt_topology_t *topology,
+                                 tt_transport_t *transport, const tt_operation_t *operation)
 {
-    const tt_schedule_t *schedule;
+    const tt_kept_schedule_t *kept = tt_schedules_find(&executor->schedules, &operation->plan);
 
-    TT_TRY(tt_planner_schedule(planner, &operation->plan, &schedule));
+    if (TT_UNLIKELY(!kept))
+        TT_TRY(
+            tt_schedules_add(&executor->schedules, &operation->plan, topology, transport, &kept));
+
+    const tt_schedule_t *schedule = &kept->schedule;
     cut(executor, operation, (size_t)schedule->blocks);
 
     size_t tasks = (size_t)schedule->action_count;
@@ -91,6 +105,9 @@ tutti_status_t tt_executor_begin(tt_executor_t *executor, tt_planner_t *planner,
     size_t scratch = (size_t)schedule->scratch_slots * executor->slice *
                      operation->plan.reducer.unit *
                      tt_min(executor->slices, (size_t)schedule->stages + 1);
+    /* The fast path counts on this, whatever the size of the call that built the schedule. */
+    if (kept->fast_path.step_count >= 0)
+        scratch = tt_max(scratch, (size_t)schedule->scratch_slots * TT_SHORT_BYTES);
     if (TT_UNLIKELY(tasks > executor->task_capacity || iovs > executor->iov_capacity ||
                     scratch > executor->scratch_capacity))
         TT_TRY(grow(executor, tasks, iovs, scratch));
@@ -102,15 +119,16 @@ tutti_status_t tt_executor_begin(tt_executor_t *executor, tt_planner_t *planner,
         find_last_writes(executor, schedule);
     executor->operation = operation;
     executor->schedule = schedule;
+    executor->fast_path = &kept->fast_path;
     executor->pipeline_step = 0;
     executor->next_action = executor->active_count = 0;
     return TUTTI_OK;
 }
 
-void tt_executor_skip(tt_executor_t *executor, const tt_fast_path_t *fast_path, int steps)
+void tt_executor_skip(tt_executor_t *executor, int steps)
 {
     for (int i = 0; i < steps; i++)
-        executor->tasks[fast_path->steps[i].action].slices_ended = 1;
+        executor->tasks[executor->fast_path->steps[i].action].slices_ended = 1;
 }
 
 static void run_locally(const tt_executor_t *executor, const tt_action_t *action, bool non_temporal,

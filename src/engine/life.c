@@ -118,6 +118,7 @@ tutti_status_t tt_engine_open(tt_engine_t *engine, tt_transport_address_t *addre
     engine->size = tt_monitor_size(engine->monitor);
     name_the_log(engine);
     planner->reproducible = settings->reproducible;
+    planner->kernels = tt_kernels();
     planner->log = &engine->log;
     TT_TRY(find_topology(engine, &planner->topology));
     if (*settings->trace)

@@ -6,9 +6,11 @@ libcore_la_SOURCES += \
 	src/engine/faults.c \
 	src/engine/geometry.h \
 	src/engine/life.c \
+	src/engine/operation.h \
 	src/engine/plan.c src/engine/plan.h \
 	src/engine/progress.c \
 	src/engine/request.h \
+	src/engine/schedules.c src/engine/schedules.h \
 	src/engine/trace.c src/engine/trace.h \
 	src/engine/wait.c \
 	src/engine/watchdog.c

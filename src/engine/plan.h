@@ -1,25 +1,23 @@
-/* Everything about a collective that does not depend on its buffers, and the caches that keep it.
- */
+/* Everything about a collective that does not depend on its buffers. A plan is made anew for each
+ * call, from tables, so a new count, type or operator costs no more than a repeated one. */
 #ifndef TT_ENGINE_PLAN_H
 #define TT_ENGINE_PLAN_H
 
 #include "algo/select.h"
 #include "control/journal.h"
-#include "engine/fast_path.h"
+#include "reduce/store.h"
 #include "util/log.h"
-
-#define TT_PLANS 64
-#define TT_CACHED_SCHEDULES 128
+#include "util/size_class.h"
 
 typedef struct {
     tt_shape_t shape;
-    tt_choice_t choice;
+    const tt_algorithm_t *algorithm;
+    size_t slice_bytes; /* in the caller's buffers; it is rounded up to whole elements */
     tt_reducer_t
         reducer;   /* its unit is that of scratch and transfers, also where nothing reduces */
     uint32_t unit; /* of the caller's buffers */
-    uint32_t schedule_index;
-    uint64_t fingerprint; /* what the ranks compare of it; see tt_call_t */
     int divisor;
+    uint64_t fingerprint; /* what the ranks compare of it; see tt_call_t */
     tt_widen_fn widen;
     tt_finish_fn finish;
 } tt_plan_t;
@@ -32,13 +30,14 @@ typedef struct {
     bool in_place;
 } tt_plan_key_t;
 
-/* One entry of the cache of plans. */
+/* The cost model is asked once for each class of sizes, about the largest. A rule of TUTTI_ALGO may
+ * cut a class short. */
 typedef struct {
-    tt_plan_key_t key;
-    tt_plan_t plan;
-    enum { TT_FAST_PATH_UNTRIED, TT_FAST_PATH_NONE, TT_FAST_PATH_READY } state;
-    tt_fast_path_t fast_path;
-} tt_cached_plan_t;
+    size_t low, end; /* it holds for `low` bytes, and up to but not for `end` */
+    const tt_algorithm_t *algorithm;
+    size_t slice_bytes;
+    uint64_t fingerprint;
+} tt_class_choice_t;
 
 typedef struct {
     tutti_reduce_fn function; /* NULL once it is freed */
@@ -47,19 +46,14 @@ typedef struct {
 } tt_user_op_t;
 
 typedef struct {
-    const tt_algorithm_t *algorithm; /* NULL in an empty entry */
-    tt_shape_t shape;
-    tt_schedule_t schedule;
-} tt_cached_schedule_t;
-
-typedef struct {
     int rank;
     bool reproducible;
     const tt_log_t *log;
+    const tt_kernels_t *kernels;
     tt_topology_t topology;
     tt_selector_t *selector;
-    tt_cached_plan_t prepared[TT_PLANS];
-    tt_cached_schedule_t schedules[TT_CACHED_SCHEDULES];
+    /* By collective, `ordered` and `widened`: NULL, or a choice for each size class. */
+    tt_class_choice_t *choices[TT_COLLECTIVE_COUNT][2][2];
     _Atomic int user_op_count; /* arguments are checked against it without the lock */
     tt_user_op_t user_ops[TUTTI_MAX_USER_OPS];
 } tt_planner_t;
@@ -73,49 +67,48 @@ static inline bool tt_planner_has_op(const tt_planner_t *planner, tutti_op_t op)
     return index < (unsigned)planner->user_op_count && planner->user_ops[index].function;
 }
 
-void tt_planner_free_op(tt_planner_t *planner, tutti_op_t op);
-
 /* `op` must be one that the type takes. */
 tt_reducer_t tt_planner_reducer(const tt_planner_t *planner, tutti_type_t type, tutti_op_t op);
 
-tutti_status_t tt_plan_make(const tt_planner_t *planner, tt_cached_plan_t *prepared) TT_COLD;
-tutti_status_t tt_schedule_cache_fill(tt_planner_t *planner, const tt_plan_t *plan) TT_COLD;
+/* The parts of tt_plan_make that most calls do without. */
+void tt_plan_add_reduction(const tt_planner_t *planner, tutti_type_t type, tutti_op_t op,
+                           tt_plan_t *plan);
+tutti_status_t tt_planner_choose(tt_planner_t *planner, const tt_shape_t *shape, size_t count,
+                                 tutti_type_t type) TT_COLD;
 
-/* The entry lasts until the next call of this function. */
-TT_INLINE tutti_status_t tt_planner_prepare(tt_planner_t *planner, const tt_plan_key_t *key,
-                                            tt_cached_plan_t **prepared)
+TT_INLINE tutti_status_t tt_plan_make(tt_planner_t *planner, const tt_plan_key_t *key,
+                                      tt_plan_t *plan)
 {
-    uint64_t hash = tt_mix(tt_mix(0, key->what), key->count * 2 + key->in_place);
-    tt_cached_plan_t *entry = &planner->prepared[hash / (UINT64_MAX / TT_PLANS + 1)];
-    const tt_plan_key_t *held = &entry->key;
+    tt_call_t call = {.words = {key->what}};
+    tutti_collective_t collective = (tutti_collective_t)call.kind;
+    tutti_type_t type = (tutti_type_t)call.type;
+    tutti_op_t op = (tutti_op_t)call.op;
+    uint32_t unit = (uint32_t)tt_type_size(type);
+    size_t bytes = key->count * unit;
 
-    *prepared = entry;
-    if (TT_LIKELY(held->what == key->what && held->count == key->count &&
-                  held->source == key->source && held->destination == key->destination &&
-                  held->in_place == key->in_place && entry->plan.unit))
-        return TUTTI_OK;
-    entry->key = *key;
-    return tt_plan_make(planner, entry);
-}
+    plan->shape = (tt_shape_t){collective,  planner->rank,    (int)call.root,
+                               key->source, key->destination, .in_place = key->in_place};
+    plan->reducer = (tt_reducer_t){.type = type, .unit = unit};
+    plan->unit = unit;
+    plan->fingerprint = 0;
+    if (tt_collective_reduces(collective)) {
+        if (TT_LIKELY(op <= TUTTI_MAX && !planner->reproducible))
+            plan->reducer.kernel = planner->kernels->reduce[type][op];
+        else
+            tt_plan_add_reduction(planner, type, op, plan);
+    }
 
-TT_INLINE bool tt_shapes_equal(const tt_shape_t *a, const tt_shape_t *b)
-{
-    return a->collective == b->collective && a->root == b->root && a->source == b->source &&
-           a->destination == b->destination && a->in_place == b->in_place &&
-           a->ordered == b->ordered && a->widened == b->widened && a->divided == b->divided;
-}
+    tt_class_choice_t *const *row =
+        &planner->choices[collective][plan->shape.ordered][plan->shape.widened];
+    unsigned size_class = tt_size_class(bytes);
+    if (TT_UNLIKELY(!*row || bytes < (*row)[size_class].low || bytes >= (*row)[size_class].end))
+        TT_TRY(tt_planner_choose(planner, &plan->shape, key->count, type));
 
-/* The schedule lasts until the next call of this function. */
-TT_INLINE tutti_status_t tt_planner_schedule(tt_planner_t *planner, const tt_plan_t *plan,
-                                             const tt_schedule_t **schedule)
-{
-    const tt_cached_schedule_t *cached = &planner->schedules[plan->schedule_index];
-
-    *schedule = &cached->schedule;
-    if (TT_LIKELY(cached->algorithm == plan->choice.algorithm &&
-                  tt_shapes_equal(&cached->shape, &plan->shape)))
-        return TUTTI_OK;
-    return tt_schedule_cache_fill(planner, plan);
+    const tt_class_choice_t *choice = &(*row)[size_class];
+    plan->algorithm = choice->algorithm;
+    plan->slice_bytes = choice->slice_bytes;
+    plan->fingerprint |= choice->fingerprint;
+    return TUTTI_OK;
 }
 
 #endif

@@ -1,8 +1,17 @@
-/* A small blocking call that is repeated takes the fast path, and is handed to the executor in the
+/* A small blocking call takes the fast path, and is handed to the executor in the
  * middle whenever a peer is late. */
+#include <limits.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include "api/comm.h"
 #include "collectives/support/gate.h"
 #include "collectives/support/link_modes.h"
+#include "support/scarcity.h"
+#include "support/usage.h"
 #include "util/names.h"
 
 #define REPEATS 8
@@ -136,6 +145,102 @@ static void the_fast_path_runs_and_hands_over(void)
     run_in_mode(MODE_TAG_TCP, job, count_fast_calls);
 }
 
-TEST_MAIN(TEST(the_fast_path_runs_and_hands_over), TEST(with_late_ranks),
+/* Returns how many calls it made. */
+static uint64_t call_every_kind(tutti_comm_t *const *comms, size_t most_count)
+{
+    static const tutti_type_t types[] = {TUTTI_INT8, TUTTI_INT32, TUTTI_FLOAT32, TUTTI_FLOAT64};
+    static double send[64], recv[64];
+    uint64_t calls = 0;
+
+    for (size_t count = 1; count <= most_count; count++) {
+        for (size_t t = 0; t < TT_COUNT(types); t++) {
+            tutti_comm_t *comm = comms[t % 2];
+            size_t counts[] = {count, count / 2};
+            size_t displs[] = {0, count};
+            size_t equal[] = {count, count};
+            tutti_type_t type = types[t];
+            int root = (int)(count + t / 2) % 2;
+
+            for (tutti_op_t op = TUTTI_SUM; op <= TUTTI_MAX; op++, calls += 5) {
+                CHECK_OK(tutti_allreduce(comm, send, recv, count, type, op, NULL));
+                CHECK_OK(tutti_allreduce(comm, recv, recv, count, type, op, NULL));
+                CHECK_OK(tutti_reduce(comm, send, recv, count, type, op, root, NULL));
+                CHECK_OK(tutti_reduce_scatter(comm, send, recv, count, type, op, NULL));
+                CHECK_OK(tutti_scan(comm, send, recv, count, type, op, NULL));
+            }
+            CHECK_OK(tutti_broadcast(comm, send, recv, count, type, root, NULL));
+            CHECK_OK(tutti_gather(comm, send, recv, count, type, root, NULL));
+            CHECK_OK(tutti_scatter(comm, send, recv, count, type, root, NULL));
+            CHECK_OK(tutti_allgather(comm, send, recv, count, type, NULL));
+            CHECK_OK(tutti_allgatherv(comm, send, recv, counts, displs, type, NULL));
+            CHECK_OK(tutti_alltoall(comm, send, recv, count, type, NULL));
+            CHECK_OK(tutti_alltoallv(comm, send, equal, displs, recv, equal, displs, type, NULL));
+            CHECK_OK(tutti_barrier(comm, NULL));
+            calls += 8;
+        }
+    }
+    return calls;
+}
+
+/* From here on, a system call of this thread kills the process. It can still write and exit. */
+static void forbid_system_calls(void)
+{
+    struct sock_filter filter[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_write, 2, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+
+    CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+                &(struct sock_fprog){TT_COUNT(filter), filter}) == 0);
+}
+
+static void *call_new_kinds(void *argument)
+{
+    tutti_comm_t **comms = argument;
+    uint64_t before = comms[0]->engine.fast_calls + comms[1]->engine.fast_calls;
+
+    fail_allocation(0);
+    if (!IS_SANITIZED)
+        forbid_system_calls();
+
+    uint64_t calls = call_every_kind(comms, 6);
+    uint64_t fast = comms[0]->engine.fast_calls + comms[1]->engine.fast_calls - before;
+    CHECK(!allocation_failed());
+    CHECK_THAT(fast == calls, "%d of %d calls were fast", (int)fast, (int)calls);
+    if (!IS_SANITIZED)
+        syscall(SYS_exit, 0);
+    return NULL;
+}
+
+static void change_calls(tutti_comm_t *comm, void *gate)
+{
+    tutti_comm_t *comms[] = {comm, NULL};
+    pthread_t thread;
+
+    CHECK_OK(tutti_comm_dup(comm, &comms[1]));
+    /* A late peer would hand a call to the executor, and the machine may be busy. */
+    comms[0]->engine.spins = comms[1]->engine.spins = UINT_MAX / 16;
+    call_every_kind(comms, 2);
+    gate_meet(gate, 2);
+    CHECK(pthread_create(&thread, NULL, call_new_kinds, comms) == 0);
+    pthread_join(thread, NULL);
+    gate_meet(gate, 2);
+    comms[0]->engine.spins = comms[1]->engine.spins = 0;
+    CHECK_OK(tutti_comm_destroy(comms[1]));
+}
+
+static void new_counts_and_types_need_no_allocation_or_system_call(void)
+{
+    if (IS_SANITIZED)
+        skip_test("a sanitizer makes system calls of its own, so only allocations are checked");
+    run_job((job_t){.size = 2, .argument = shared_memory(sizeof(gate_t))}, change_calls);
+}
+
+TEST_MAIN(TEST(new_counts_and_types_need_no_allocation_or_system_call),
+          TEST(the_fast_path_runs_and_hands_over), TEST(with_late_ranks),
           TEST(with_sends_that_do_not_end_at_once), TEST(with_near_and_far_peers),
           TEST(every_byte_is_sent_once), TEST(other_requests_go_on))
