@@ -2,6 +2,7 @@
 #include "algo/schedule.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "algo/algorithm.h"
 #include "algo/program.h"
@@ -174,6 +175,42 @@ static void write_actions(tt_builder_t *builder, tt_schedule_t *schedule)
     }
 }
 
+static bool carry_the_same(const tt_schedule_t *schedule, const tt_action_t *a,
+                           const tt_action_t *b)
+{
+    if (a->stage != b->stage || a->piece_count != b->piece_count ||
+        a->dependency_count != b->dependency_count)
+        return false;
+    for (int i = 0; i < a->piece_count; i++) {
+        const tt_place_t *from_a = &schedule->pieces[a->first_piece + i].from;
+        const tt_place_t *from_b = &schedule->pieces[b->first_piece + i].from;
+
+        if (from_a->buffer != from_b->buffer || from_a->block != from_b->block ||
+            from_a->slot != from_b->slot)
+            return false;
+    }
+    /* Whatever wrote to those places in between would be a dependency of the later one alone. */
+    return memcmp(schedule->dependencies + a->first_dependency,
+                  schedule->dependencies + b->first_dependency,
+                  (size_t)a->dependency_count * sizeof(int)) == 0;
+}
+
+static void count_readers(tt_schedule_t *schedule, const tt_topology_t *topology, int rank)
+{
+    tt_action_t *original = NULL;
+
+    for (int i = 0; i < schedule->action_count; i++) {
+        tt_action_t *action = &schedule->actions[i];
+
+        if (action->kind != TT_SEND)
+            continue;
+        if (!original || !carry_the_same(schedule, original, action))
+            original = action;
+        action->original = (int)(original - schedule->actions);
+        original->readers += topology->host_of[action->peer] == topology->host_of[rank];
+    }
+}
+
 /* An operand adds at most two dependencies: on its writer, and of the next writer on it. */
 static void make_room(tt_builder_t *builder, tt_schedule_t *schedule)
 {
@@ -211,6 +248,7 @@ static void build(tt_builder_t *builder, const tt_algorithm_t *algorithm,
     tt_place_values(builder);
     make_room(builder, schedule);
     write_actions(builder, schedule);
+    count_readers(schedule, topology, shape->rank);
     schedule->scratch_slots = builder->slot_count;
 }
 

@@ -49,6 +49,9 @@ typedef struct {
     bool incoming_first;
     int first_piece, piece_count;
     int first_dependency, dependency_count;
+    /* Of a send: the first of a row of sends that carry the same data. That one counts how many of
+     * them stay on this host. */
+    int original, readers;
 } tt_action_t;
 
 typedef struct {

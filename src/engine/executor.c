@@ -202,8 +202,11 @@ TT_INLINE tt_progress_t start(tt_executor_t *executor, tt_transport_t *transport
     transfer->incoming_first = action->incoming_first;
     transfer->fresh =
         action->dependency_count > 0 && call_bytes(executor, operation) <= CACHED_UP_TO;
-    return action->kind == TT_SEND ? tt_transport_send(transport, action->peer, transfer)
-                                   : tt_transport_recv(transport, action->peer, transfer);
+    if (action->kind != TT_SEND)
+        return tt_transport_recv(transport, action->peer, transfer);
+    transfer->readers = executor->schedule->actions[action->original].readers;
+    transfer->content = slice * (size_t)executor->schedule->action_count + (size_t)action->original;
+    return tt_transport_send(transport, action->peer, transfer);
 }
 
 TT_INLINE bool is_ready(const tt_executor_t *executor, const tt_action_t *action,

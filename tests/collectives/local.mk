@@ -17,7 +17,7 @@ collective_tests = \
 	tests/collectives/reductions tests/collectives/reproducible tests/collectives/requests \
 	tests/collectives/fast_path tests/collectives/settings tests/collectives/sizes \
 	tests/collectives/windows tests/collectives/parts tests/collectives/matching \
-	tests/collectives/heap
+	tests/collectives/heap tests/collectives/pool
 collective_scripts = \
 	tests/collectives/against_mpi.sh tests/collectives/example_mpi.sh tests/collectives/examples.sh
 long_tests = tests/collectives/long_counts tests/collectives/long_ranks
@@ -33,6 +33,7 @@ tests_collectives_matching_LDADD = $(CASES_LDADD)
 tests_collectives_parts_LDADD = $(CASES_LDADD)
 tests_collectives_memory_LDADD = $(CASES_LDADD)
 tests_collectives_messages_LDADD = $(CASES_LDADD)
+tests_collectives_pool_LDADD = $(CASES_LDADD)
 tests_collectives_reductions_LDADD = $(CASES_LDADD)
 tests_collectives_reproducible_LDADD = $(CASES_LDADD)
 tests_collectives_requests_LDADD = $(CASES_LDADD)

@@ -1,5 +1,5 @@
-/* A channel is a ring of cells from one rank to another, with a ring of bytes for what does not fit
- * in a cell. Its counters only grow, and each has one writer. */
+/* A channel is a ring of cells from one rank to another, with a ring of bytes for short data that
+ * does not fit in a cell. Its counters only grow, and each has one writer. */
 #ifndef TT_TRANSPORT_SHM_CHANNEL_H
 #define TT_TRANSPORT_SHM_CHANNEL_H
 
@@ -24,7 +24,7 @@ typedef struct {
     union {
         char payload[TT_INLINE_BYTES];
         struct {
-            uint64_t staged_at;
+            uint64_t staged_at;    /* from the start of the ring; it may lead on into a pool */
             tt_store_mode_t timed; /* this and the next only with TT_SHORT_BYTES or more */
             float sender_seconds;
         };
@@ -34,6 +34,7 @@ typedef struct {
 
 typedef struct {
     TT_APART _Atomic uint32_t consumed;
+    _Atomic uint32_t wanted;            /* the last ticket for which the reader has had to wait */
     TT_APART _Atomic bool non_temporal; /* the store mode that the reader has found faster */
     TT_APART tt_cell_t cells[TT_CELLS];
     char staging[];
@@ -127,8 +128,8 @@ TT_INLINE char *tt_cell_make_room(tt_channel_end_t *end, tt_cell_t *cell, size_t
     return end->out->staging + (start & mask);
 }
 
-/* `room` is what tt_cell_make_room gave, or NULL if the cell holds a reference. The reader polls
- * the cell's line, so all of its header is written at once, last. */
+/* `room` is what tt_cell_make_room or the pool gave, or NULL if the cell holds a reference. The
+ * reader polls the cell's line, so all of its header is written at once, last. */
 TT_INLINE void tt_cell_publish(tt_channel_end_t *end, tt_cell_t *cell, const char *room,
                                size_t bytes, uint64_t signature)
 {
@@ -150,6 +151,20 @@ TT_INLINE const tt_cell_t *tt_cell_arrived(const tt_channel_end_t *end)
     const tt_cell_t *cell = &end->in->cells[ticket % TT_CELLS];
 
     return atomic_load_explicit(&cell->ticket, memory_order_acquire) == ticket ? cell : NULL;
+}
+
+/* The reader says that it will consume the next cell as soon as it comes. */
+TT_INLINE void tt_cell_want(const tt_channel_end_t *end)
+{
+    if (atomic_load_explicit(&end->in->wanted, memory_order_relaxed) == end->consumed + 1)
+        return;
+    atomic_store_explicit(&end->in->wanted, end->consumed + 1, memory_order_relaxed);
+    tt_channel_wake(end);
+}
+
+TT_INLINE bool tt_cell_is_wanted(const tt_channel_end_t *end)
+{
+    return atomic_load_explicit(&end->out->wanted, memory_order_relaxed) == end->published + 1;
 }
 
 /* Of a cell that holds no reference. */

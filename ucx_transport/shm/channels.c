@@ -6,28 +6,38 @@
 #include "ucx_transport/shm/host.h"
 #include "util/system.h"
 
-/* The staging of all the channels that leave one rank. */
-#define STAGING_BUDGET (8 * TT_MIB)
-/* Ranks that share a core share its cache, and a long ring is evicted before its reader runs. */
-#define OVERSUBSCRIBED_STAGING (64 * TT_KIB)
+/* The rings of all the channels that leave one rank. */
+#define RING_BUDGET (512 * TT_KIB)
+#define LARGEST_RING (64 * TT_KIB)
+#define SMALLEST_RING (2 * TT_SHORT_BYTES)
 /* A peer may have died in the middle of writing to a window. */
 #define WRITER_SECONDS 0.5
 
-static size_t staging_bytes(int count, bool oversubscribed)
+static size_t staging_bytes(int count)
 {
-    size_t bytes = oversubscribed ? OVERSUBSCRIBED_STAGING : 512 * TT_KIB;
+    size_t bytes = LARGEST_RING;
 
-    while (bytes * (size_t)count > STAGING_BUDGET && bytes > 16 * TT_KIB)
+    while (bytes * (size_t)count > RING_BUDGET && bytes > SMALLEST_RING)
         bytes /= 2;
     return bytes;
 }
 
+/* The pools follow the channels, each on pages of its own. */
+static size_t pool_offset(int count, bool oversubscribed, int index)
+{
+    size_t channel = sizeof(tt_channel_t) + staging_bytes(count);
+    size_t before =
+        TT_EXTENT_HEADER_BYTES + (size_t)count * (sizeof(tt_presence_t) + (size_t)count * channel);
+    size_t page = tt_page_bytes();
+    tt_pool_t pool;
+
+    return tt_round_up(before, page) +
+           (size_t)index * tt_round_up(tt_pool_init(&pool, count, oversubscribed), page);
+}
+
 size_t tt_channels_bytes(int count, bool oversubscribed)
 {
-    size_t channel = sizeof(tt_channel_t) + staging_bytes(count, oversubscribed);
-
-    return TT_EXTENT_HEADER_BYTES +
-           (size_t)count * (sizeof(tt_presence_t) + (size_t)count * channel);
+    return pool_offset(count, oversubscribed, count);
 }
 
 static tt_presence_t *presence_of(const tt_channels_t *channels, int index)
@@ -60,8 +70,8 @@ tutti_status_t tt_channels_create(tt_transport_t *transport, uint64_t *offset)
         channels->indexes[r] = channels->count++;
     }
     channels->index = channels->indexes[params->rank];
-    channels->staging_bytes = staging_bytes(channels->count, oversubscribed);
-    channels->fragment_bytes = tt_min(64 * TT_KIB, channels->staging_bytes / 4);
+    channels->staging_bytes = staging_bytes(channels->count);
+    tt_pool_init(&channels->pool, channels->count, oversubscribed);
     if (channels->index != 0)
         return TUTTI_OK;
     TT_TRY(tt_host_create_extent(channels->host, tt_channels_bytes(channels->count, oversubscribed),
@@ -74,17 +84,19 @@ tutti_status_t tt_channels_attach(tt_transport_t *transport, const tt_transport_
 {
     tt_channels_t *channels = transport->channels;
     tt_extent_t *extent = &channels->extent;
+    bool oversubscribed = transport->facts.oversubscribed;
 
     if (channels->index != 0) {
         extent->offset = all[channels->leader].channels;
-        extent->bytes = tt_round_up(
-            tt_channels_bytes(channels->count, transport->facts.oversubscribed), tt_page_bytes());
+        extent->bytes = tt_channels_bytes(channels->count, oversubscribed);
         TT_TRY(
             tt_memfd_map(channels->host->arena.fd, extent->offset, extent->bytes, &extent->base));
     }
     /* A forked child has no use for it, and a core dump would touch all of it. */
     madvise(extent->base, extent->bytes, MADV_DONTFORK);
     madvise(extent->base, extent->bytes, MADV_DONTDUMP);
+    channels->pool.base =
+        extent->base + pool_offset(channels->count, oversubscribed, channels->index);
     channels->presence = presence_of(channels, channels->index);
     return TUTTI_OK;
 }

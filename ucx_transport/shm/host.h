@@ -4,7 +4,7 @@
 
 #include <unistd.h>
 
-#include "ucx_transport/shm/channel.h"
+#include "ucx_transport/shm/pool.h"
 #include "ucx_transport/shm/shm.h"
 
 /* Only touched pages count, so the file is so large that no place is reused for a long time. */
@@ -48,8 +48,8 @@ struct tt_host {
     int sender_count;
 };
 
-/* A communicator's ranks on this host have a presence each, and a channel for each ordered pair. A
- * channel costs memory only once it is used. */
+/* A communicator's ranks on this host have a presence and a pool each, and a channel for each
+ * ordered pair. A channel costs memory only once it is used. */
 struct tt_channels {
     tt_host_t *host;
     int count;
@@ -57,7 +57,7 @@ struct tt_channels {
     int leader;   /* the lowest rank */
     int *indexes; /* by rank */
     size_t staging_bytes;
-    size_t fragment_bytes;
+    tt_pool_t pool; /* this rank's */
     tt_extent_t extent;
     tt_presence_t *presence; /* this rank's; NULL until the memory is mapped */
     tt_map_t mappings;       /* of the peers' extents */
@@ -68,6 +68,7 @@ struct tt_channels {
 typedef struct {
     tt_peer_t peer;
     tt_channel_end_t end;
+    tt_holding_t holding;
     tt_store_trial_t trial;
     tt_local_t *local;
 } tt_shm_peer_t;

@@ -1,6 +1,6 @@
 /* The mapped link. The sender publishes a transfer as cells, and says in each how that fragment
- * travels: in the cell itself, through the channel's staging ring, or by reference to its own
- * memory. The receiver copies or reduces straight out of that place. */
+ * travels: in the cell itself, through the channel's ring or its own pool, or by reference to its
+ * own memory. The receiver copies or reduces straight out of that place. */
 #include <errno.h>
 #include <unistd.h>
 
@@ -24,7 +24,7 @@ static bool is_better_staged(const tt_channels_t *channels, const tt_transfer_t 
 
     return transfer->fresh &&
            (prefers_non_temporal(shm) ||
-            !tt_store_mode_skip(&shm->trial, tt_divide_up(bytes, channels->fragment_bytes)));
+            !tt_store_mode_skip(&shm->trial, tt_divide_up(bytes, channels->pool.fragment_bytes)));
 }
 
 /* The kernel cannot read every mapping, and the reader would have no other way to get the data. */
@@ -70,19 +70,27 @@ static void stage(tt_transfer_t *transfer, tt_cell_t *cell, char *room, size_t b
     cell->timed = timed;
 }
 
-static bool publish_copy(const tt_channels_t *channels, tt_transfer_t *transfer, tt_cell_t *cell)
+static bool publish_copy(tt_channels_t *channels, tt_transfer_t *transfer, tt_cell_t *cell)
 {
-    tt_channel_end_t *end = &tt_shm_peer(transfer->peer)->end;
-    size_t bytes = tt_fragment(transfer->iter.left, channels->fragment_bytes, transfer->unit);
-    char *room = tt_cell_make_room(end, cell, bytes);
+    tt_shm_peer_t *shm = tt_shm_peer(transfer->peer);
+    tt_pool_t *pool = &channels->pool;
+    size_t bytes = tt_fragment(transfer->iter.left, pool->fragment_bytes, transfer->unit);
+    bool is_filled = false;
+    char *room = bytes < TT_SHORT_BYTES
+                     ? tt_cell_make_room(&shm->end, cell, bytes)
+                     : tt_pool_take(pool, &shm->holding, &shm->end, transfer, bytes, &is_filled);
 
     if (!room)
         return false;
-    if (bytes < TT_SHORT_BYTES)
+    if (is_filled) {
+        tt_iter_skip(&transfer->iter, bytes);
+        cell->timed = TT_STORE_UNTIMED;
+    } else if (bytes < TT_SHORT_BYTES) {
         tt_iter_pack(&transfer->iter, false, room, bytes);
-    else
+    } else {
         stage(transfer, cell, room, bytes);
-    tt_cell_publish(end, cell, room, bytes, transfer->signature);
+    }
+    tt_cell_publish(&shm->end, cell, room, bytes, transfer->signature);
     return true;
 }
 
@@ -152,8 +160,13 @@ static tt_progress_t recv_transfer(tt_transport_t *transport, tt_transfer_t *tra
     tt_channel_end_t *end = &tt_shm_peer(peer)->end;
     const tt_cell_t *cell = tt_cell_arrived(end);
 
-    if (!cell || transfer->turn != peer->receives.serving)
+    if (transfer->turn != peer->receives.serving)
         return TT_IDLE;
+    if (!cell) {
+        if (transfer->iter.left >= TT_SHORT_BYTES)
+            tt_cell_want(end);
+        return TT_IDLE;
+    }
 
     bool refers = cell->bytes == TT_CELL_REFERS;
     if (TT_UNLIKELY(cell->signature != transfer->signature ||
