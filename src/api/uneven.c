@@ -50,41 +50,53 @@ static size_t *lengths_of(uneven_t *uneven, size_t size, tt_buffer_t buffer)
     return (size_t *)(blocks_of(uneven, size, buffer) + size);
 }
 
-static tutti_status_t find_block(tt_buffer_t buffer, const void *base, size_t displ, size_t count,
-                                 tutti_type_t type, char **block)
+static tutti_status_t check_displacement(size_t displ, size_t unit)
 {
-    size_t unit = tt_type_size(type);
+    size_t bytes;
 
-    TT_TRY(tt_check_array(buffer_names[buffer], base, count, type));
-    if (displ > TT_MAX_BYTES / unit)
-        return tt_fail(TUTTI_ERR_INVALID,
-                       "displacement %zu is too large; a buffer holds at most 2^60 bytes", displ);
-    *block = (char *)base + displ * unit;
-    return TUTTI_OK;
+    if (TT_LIKELY(!__builtin_mul_overflow(displ, unit, &bytes) && bytes <= TT_MAX_BYTES))
+        return TUTTI_OK;
+    return tt_fail(TUTTI_ERR_INVALID,
+                   "displacement %zu is too large; a buffer holds at most 2^60 bytes", displ);
 }
 
-/* A block that is empty, or that this rank does not hold, stays NULL. */
-static tutti_status_t add_side(const tt_engine_t *engine, const arguments_t *call, uneven_t *uneven,
-                               tt_buffer_t buffer)
+/* A block that is empty, or that this rank does not hold, is NULL. Checking the longest block and
+ * the farthest one covers them all. */
+TT_INLINE tutti_status_t add_side(const tt_engine_t *engine, const arguments_t *call,
+                                  uneven_t *uneven, tt_buffer_t buffer)
 {
-    const side_t *side = buffer == TT_INPUT ? &call->send : &call->recv;
+    const side_t side = buffer == TT_INPUT ? call->send : call->recv;
     size_t size = (size_t)engine->size;
+    size_t rank = (size_t)engine->rank;
+    size_t unit = tt_type_size(call->type);
+    size_t count = side.holds == UNUSED ? 0 : call->count;
     char **blocks = blocks_of(uneven, size, buffer);
     size_t *lengths = lengths_of(uneven, size, buffer);
-    size_t *largest = &uneven->collective.operation.count;
+    size_t longest = 0, longest_held = 0, farthest = 0;
 
-    for (size_t r = 0; r < size && side->holds != UNUSED; r++) {
-        bool follows = side->holds == ALL_BLOCKS && !side->pointers;
-        size_t displ = side->displs ? side->displs[r] : follows ? r * call->count : 0;
+    for (size_t r = 0; r < size; r++) {
+        size_t length = side.counts && side.holds != UNUSED ? side.counts[r] : count;
 
-        lengths[r] = side->counts ? side->counts[r] : call->count;
-        TT_TRY(tt_check_count(lengths[r], size, call->type));
-        if (lengths[r] && (side->holds == ALL_BLOCKS || r == (size_t)engine->rank))
-            TT_TRY(find_block(buffer, side->pointers ? side->pointers[r] : side->base, displ,
-                              lengths[r], call->type, &blocks[r]));
-        *largest = tt_max(*largest, lengths[r]);
+        lengths[r] = length;
+        blocks[r] = NULL;
+        longest = tt_max(longest, length);
+        if (!length || (side.holds == OWN_BLOCK && r != rank))
+            continue;
+        if (TT_UNLIKELY(side.pointers)) {
+            TT_TRY(tt_check_array(buffer_names[buffer], side.pointers[r], length, call->type));
+            blocks[r] = (char *)side.pointers[r];
+            continue;
+        }
+
+        size_t displ = side.displs ? side.displs[r] : side.holds == ALL_BLOCKS ? r * count : 0;
+        blocks[r] = (char *)((uintptr_t)side.base + displ * unit);
+        longest_held = tt_max(longest_held, length);
+        farthest = tt_max(farthest, displ);
     }
-    return TUTTI_OK;
+    uneven->collective.operation.count = tt_max(uneven->collective.operation.count, longest);
+    TT_TRY(tt_check_count(longest, size, call->type));
+    TT_TRY(tt_check_buffer(buffer_names[buffer], side.base, longest_held * unit, call->type));
+    return check_displacement(farthest, unit);
 }
 
 static bool is_alltoall(tutti_collective_t collective)
@@ -116,6 +128,7 @@ static int by_beginning(const void *a, const void *b)
 static size_t list_ranges(size_t size, const arguments_t *call, uneven_t *uneven, bool in_place)
 {
     bool is_scatter = call->collective == TUTTI_SCATTER || call->collective == TUTTI_SCATTERV;
+    size_t unit = tt_type_size(call->type);
     size_t count = 0;
 
     for (tt_buffer_t buffer = TT_INPUT; buffer <= TT_OUTPUT; buffer++) {
@@ -124,7 +137,7 @@ static size_t list_ranges(size_t size, const arguments_t *call, uneven_t *uneven
         bool may_skip = in_place && (buffer == TT_OUTPUT) == is_scatter;
 
         for (size_t r = 0; r < size; r++) {
-            size_t bytes = lengths_of(uneven, size, buffer)[r] * tt_type_size(call->type);
+            size_t bytes = lengths_of(uneven, size, buffer)[r] * unit;
 
             if (blocks[r] && !(may_skip && blocks[r] == others[r]))
                 uneven->ranges[count++] = (range_t){
@@ -272,7 +285,7 @@ static tutti_status_t run(tutti_comm_t *comm, const arguments_t *call, tutti_req
     uneven_t *uneven = fits ? &on_stack : on_heap;
     if (!uneven)
         return tt_refuse(comm, call->collective, tt_no_memory("a request"));
-    uneven->ranges = memset(fits ? tables : (void *)(uneven + 1), 0, table_bytes);
+    uneven->ranges = fits ? tables : (range_t *)(uneven + 1);
     uneven->collective.operation.count = 0;
 
     tutti_status_t status = describe(comm, call, &uneven, &key);

@@ -132,6 +132,7 @@ bool tt_host_poll(tt_host_t *host)
         const tt_cell_t *cell = tt_cell_arrived(end);
         tt_am_header_t header;
 
+        tt_cell_prefetch(end, 2 * (size_t)TT_CACHE_LINE);
         /* One at a time: a look at the next cell would take its line from the sender. */
         if (!cell)
             continue;

@@ -5,12 +5,13 @@
 
 #include <stdatomic.h>
 
-#include "ucx_transport/access.h"
+#include "ucx_transport/link.h"
 #include "ucx_transport/shm/store_mode.h"
 
 #define TT_CELLS 64
 #define TT_INLINE_BYTES 48
 #define TT_CELL_REFERS UINT32_MAX
+#define TT_PREFETCHED_BYTES ((size_t)4 * TT_CACHE_LINE)
 #define TT_REWIND_EVERY (16 * TT_KIB)
 
 /* Two cache lines: CPUs fetch them in pairs. */
@@ -55,6 +56,7 @@ typedef struct {
     uint32_t published;      /* cells of `out` */
     uint32_t seen_consumed;  /* cells of `out`, when last looked at */
     uint32_t consumed;       /* cells of `in` */
+    size_t next_short_at;    /* in the ring of `in`, unless the writer goes back to its start */
     uint64_t doorbell;
     const tt_doorbell_t *own_doorbell;
     size_t staging_bytes;            /* a power of two */
@@ -153,6 +155,16 @@ TT_INLINE const tt_cell_t *tt_cell_arrived(const tt_channel_end_t *end)
     return atomic_load_explicit(&cell->ticket, memory_order_acquire) == ticket ? cell : NULL;
 }
 
+/* While polling: the lines of the next short data then cross beside their cell, and not after it.
+ * For longer data, that would take lines from the writer while it fills them. */
+TT_INLINE void tt_cell_prefetch(const tt_channel_end_t *end, size_t bytes)
+{
+    if (bytes <= TT_INLINE_BYTES || bytes > TT_PREFETCHED_BYTES)
+        return;
+    for (size_t at = 0; at < bytes; at += TT_CACHE_LINE)
+        __builtin_prefetch(end->in->staging + end->next_short_at + at);
+}
+
 /* The reader says that it will consume the next cell as soon as it comes. */
 TT_INLINE void tt_cell_want(const tt_channel_end_t *end)
 {
@@ -175,6 +187,12 @@ TT_INLINE const char *tt_cell_data(const tt_channel_end_t *end, const tt_cell_t 
 
 TT_INLINE void tt_cell_consume(tt_channel_end_t *end)
 {
+    const tt_cell_t *cell = &end->in->cells[(end->consumed + 1) % TT_CELLS];
+
+    if (cell->bytes > TT_INLINE_BYTES && cell->bytes < TT_SHORT_BYTES)
+        end->next_short_at =
+            (cell->staged_at + tt_round_up(cell->bytes, 2 * (size_t)TT_CACHE_LINE)) &
+            (end->staging_bytes - 1);
     atomic_store_explicit(&end->in->consumed, ++end->consumed, memory_order_release);
     tt_channel_wake(end);
 }

@@ -210,9 +210,12 @@ static const char *fast_recv(tt_peer_t *peer, size_t bytes, uint64_t signature, 
     const tt_cell_t *cell;
 
     TT_ASSERT(bytes < TT_SHORT_BYTES && peer->receives.issued == peer->receives.serving);
-    for (spins *= LOOKS_PER_POLL; !(cell = tt_cell_arrived(end));)
+    tt_cell_prefetch(end, bytes);
+    for (spins *= LOOKS_PER_POLL; !(cell = tt_cell_arrived(end));) {
         if (TT_UNLIKELY(spins-- == 0))
             return NULL;
+        tt_cell_prefetch(end, bytes);
+    }
     return TT_LIKELY(cell->signature == signature && cell->bytes == bytes) ? tt_cell_data(end, cell)
                                                                            : NULL;
 }
