@@ -34,9 +34,11 @@ struct tt_transfer {
     bool incoming_first;
     bool non_temporal; /* the call is too large for the caches, and will not read this again */
 
-    bool fresh;  /* a send of what the call has just written, which is dirty in this core's cache */
-    int readers; /* of a send: how many ranks of this host get the same data */
-    uint64_t content; /* which is the same for those sends, and for no other of the call */
+    bool fresh; /* a send of what the call has just written, which is dirty in this core's cache */
+    bool is_exchanged; /* a send of a call in which all ranks copy as much in as out, within the
+                          caches */
+    int readers;       /* of a send: how many ranks of this host get the same data */
+    uint64_t content;  /* which is the same for those sends, and for no other of the call */
 
     /* The link's own. */
     bool begun;

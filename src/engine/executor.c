@@ -200,10 +200,15 @@ TT_INLINE tt_progress_t start(tt_executor_t *executor, tt_transport_t *transport
     transfer->signature = operation->signature;
     transfer->unit = operation->plan.reducer.unit;
     transfer->incoming_first = action->incoming_first;
-    transfer->fresh =
-        action->dependency_count > 0 && call_bytes(executor, operation) <= CACHED_UP_TO;
     if (action->kind != TT_SEND)
         return tt_transport_recv(transport, action->peer, transfer);
+
+    tutti_collective_t collective = operation->plan.shape.collective;
+    bool is_cached = call_bytes(executor, operation) <= CACHED_UP_TO;
+    transfer->fresh = is_cached && action->dependency_count > 0;
+    transfer->is_exchanged = is_cached && !transfer->fresh &&
+                             tt_collective_synchronizes(collective) &&
+                             !tt_collective_reduces(collective);
     transfer->readers = executor->schedule->actions[action->original].readers;
     transfer->content = slice * (size_t)executor->schedule->action_count + (size_t)action->original;
     return tt_transport_send(transport, action->peer, transfer);

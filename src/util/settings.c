@@ -34,9 +34,9 @@ const tt_setting_t tt_setting_table[] = {
     {"TUTTI_LINK", "auto", "auto, tag, read, mapped", FIELD(choice, link), AGREED,
      "How collectives travel. auto takes mapped inside a host and tag between hosts."},
     {"TUTTI_COPY", "auto", "auto, staged, kernel", FIELD(choice, copy), AGREED,
-     "How ordinary buffers move inside a host. auto stages collectives, and uses process_vm_readv "
-     "for large messages and windows if it is allowed. staged never calls it; kernel uses it for "
-     "collectives too."},
+     "How ordinary buffers move inside a host. If process_vm_readv is allowed, auto uses it "
+     "for large messages and windows, and for collectives where it measures faster than staging. "
+     "staged never calls it; kernel uses it for all collectives."},
     {"TUTTI_SLICE", "0", "a size such as 256k, or 0", FIELD(bytes, slice), AGREED,
      "The most bytes of a block that one pipeline step moves. 0 leaves it to the cost model."},
     {"TUTTI_REPRODUCIBLE", "0", "0, 1", FIELD(flag, reproducible), AGREED,

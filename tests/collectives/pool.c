@@ -1,4 +1,4 @@
-/* The pool in which a rank stages data for its host. */
+/* How ordinary buffers cross a host: staged in the sender's pool, or through the kernel. */
 #include "api/comm.h"
 #include "collectives/support/gate.h"
 #include "collectives/support/link_modes.h"
@@ -77,5 +77,60 @@ static void late_readers_do_not_hold_up_one_that_waits(void)
             scatter_to_late_readers);
 }
 
-TEST_MAIN(TEST(data_for_many_readers_is_staged_once),
+/* Returns the share of a channel's transfers that go through the kernel, at those costs. */
+static double run_trials(tt_route_trial_t *trial, double kernel_cost, double staged_cost)
+{
+    enum { SETTLING = 1024, COUNTED = 1024 };
+    int through_kernel = 0;
+
+    for (int i = 0; i < SETTLING + COUNTED; i++) {
+        tt_route_timing_t timing;
+        bool kernel = tt_route_next(trial, trial->score > 0, &timing);
+
+        if (timing)
+            tt_route_judge(trial, timing, kernel, kernel ? kernel_cost : staged_cost);
+        through_kernel += kernel && i >= SETTLING;
+    }
+    return (double)through_kernel / COUNTED;
+}
+
+static void the_route_follows_the_faster_copy(void)
+{
+    tt_route_trial_t trial = {0};
+
+    CU_ASSERT(run_trials(&trial, 1, 2) > 0.99);
+    CU_ASSERT(run_trials(&trial, 2, 1) < 0.01);
+    CU_ASSERT(run_trials(&trial, 1, 1) < 0.01);
+    CU_ASSERT(run_trials(&trial, 1, 2) > 0.99);
+}
+
+/* The first trials come within a few calls. */
+static void gather_through_trials(tutti_comm_t *comm, void *argument)
+{
+    const size_t count = 30000;
+    const int calls = 12;
+    int rank = tutti_comm_rank(comm);
+    uint32_t *words = new_pattern(2 * count, 0);
+    uint32_t *own = words + (size_t)rank * count;
+
+    (void)argument;
+    for (int i = 0; i < calls; i++) {
+        fill_pattern(own, count, 2 * i + rank);
+        CHECK_OK(tutti_allgather(comm, own, words, count, TUTTI_UINT32, NULL));
+        CHECK(has_pattern(words + (size_t)!rank * count, count, 2 * i + !rank, 0));
+    }
+
+    const tt_transport_t *transport = comm->engine.transport;
+    bool may_try = transport->job->host->kernel_copy && !transport->facts.oversubscribed;
+    CHECK((pool_of(comm)->bytes_staged < calls * count * sizeof *words) == may_try);
+    free(words);
+}
+
+static void an_allgather_tries_both_routes(void)
+{
+    run_job((job_t){.size = 2}, gather_through_trials);
+}
+
+TEST_MAIN(TEST(the_route_follows_the_faster_copy), TEST(an_allgather_tries_both_routes),
+          TEST(data_for_many_readers_is_staged_once),
           TEST(late_readers_do_not_hold_up_one_that_waits))

@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 
 #include "ucx_transport/link.h"
-#include "ucx_transport/shm/store_mode.h"
+#include "ucx_transport/shm/route.h"
 
 #define TT_CELLS 64
 #define TT_INLINE_BYTES 48
@@ -25,18 +25,27 @@ typedef struct {
     union {
         char payload[TT_INLINE_BYTES];
         struct {
-            uint64_t staged_at;    /* from the start of the ring; it may lead on into a pool */
-            tt_store_mode_t timed; /* this and the next only with TT_SHORT_BYTES or more */
+            union {
+                uint64_t staged_at; /* from the start of the ring; it may lead on into a pool */
+                tt_reference_t reference;
+            };
+            /* These only with TT_SHORT_BYTES or more. */
+            tt_store_mode_t timed;
+            tt_route_timing_t route_timed;
             float sender_seconds;
         };
-        tt_reference_t reference;
     };
 } tt_cell_t;
 
+_Static_assert(sizeof(tt_cell_t) == TT_CACHE_LINE, "a cell is one cache line");
+
 typedef struct {
     TT_APART _Atomic uint32_t consumed;
-    _Atomic uint32_t wanted;            /* the last ticket for which the reader has had to wait */
-    TT_APART _Atomic bool non_temporal; /* the store mode that the reader has found faster */
+    _Atomic uint32_t wanted; /* the last ticket for which the reader has had to wait */
+    uint64_t unread; /* what the kernel could not read of the last reference that needed it */
+    /* What the reader has found faster. */
+    TT_APART _Atomic bool non_temporal;
+    _Atomic bool through_kernel[TT_ROUTE_CLASSES];
     TT_APART tt_cell_t cells[TT_CELLS];
     char staging[];
 } tt_channel_t;

@@ -70,6 +70,9 @@ typedef struct {
     tt_channel_end_t end;
     tt_holding_t holding;
     tt_store_trial_t trial;
+    tt_route_trial_t routes[TT_ROUTE_CLASSES];
+    size_t in_kernel;   /* bytes that the peer has been asked to read through the kernel */
+    bool kernel_failed; /* for once and for all */
     tt_local_t *local;
 } tt_shm_peer_t;
 

@@ -2,7 +2,6 @@
  * travels: in the cell itself, through the channel's ring or its own pool, or by reference to its
  * own memory. The receiver copies or reduces straight out of that place. */
 #include <errno.h>
-#include <unistd.h>
 
 #include "ucx_transport/shm/host.h"
 #include "util/system.h"
@@ -27,19 +26,30 @@ static bool is_better_staged(const tt_channels_t *channels, const tt_transfer_t 
             !tt_store_mode_skip(&shm->trial, tt_divide_up(bytes, channels->pool.fragment_bytes)));
 }
 
-/* The kernel cannot read every mapping, and the reader would have no other way to get the data. */
-static bool goes_through_kernel(const tt_transport_t *transport, const tt_reference_t *reference)
+static bool goes_through_kernel(const tt_transport_t *transport, const tt_transfer_t *transfer,
+                                size_t bytes, tt_route_timing_t *timing)
 {
-    char byte;
+    tt_shm_peer_t *shm = tt_shm_peer(transfer->peer);
 
-    return transport->job->params.settings->copy == TT_COPY_KERNEL &&
-           tt_kernel_read(getpid(), &byte, reference->address, 1) &&
-           tt_kernel_read(getpid(), &byte, reference->address + reference->bytes - 1, 1);
+    if (shm->kernel_failed || !transport->job->host->kernel_copy)
+        return false;
+    if (transport->job->params.settings->copy == TT_COPY_KERNEL)
+        return true;
+    /* Elsewhere staging has more in its favour than a transfer's own time shows. */
+    if (transfer->begun || !transfer->is_exchanged || transfer->readers > 1 ||
+        bytes != transfer->iter.left || bytes < TT_ROUTE_FROM || transport->facts.oversubscribed)
+        return false;
+
+    unsigned class = tt_route_class(bytes);
+    return tt_route_next(
+        &shm->routes[class],
+        atomic_load_explicit(&shm->end.out->through_kernel[class], memory_order_relaxed), timing);
 }
 
-static bool publish_reference(tt_transport_t *transport, tt_transfer_t *transfer, tt_cell_t *cell)
+static bool publish_reference(tt_transport_t *transport, tt_transfer_t *transfer, tt_cell_t *cell,
+                              tt_route_timing_t *timing)
 {
-    tt_channel_end_t *end = &tt_shm_peer(transfer->peer)->end;
+    tt_shm_peer_t *shm = tt_shm_peer(transfer->peer);
     size_t bytes =
         tt_fragment(tt_iter_contiguous(&transfer->iter), REFERENCE_LIMIT, transfer->unit);
 
@@ -48,29 +58,47 @@ static bool publish_reference(tt_transport_t *transport, tt_transfer_t *transfer
 
     tt_reference_t reference = tt_place_for(transfer->peer, tt_iter_data(&transfer->iter), bytes);
     if (reference.extent ? is_better_staged(transport->channels, transfer, bytes)
-                         : !goes_through_kernel(transport, &reference))
+                         : !goes_through_kernel(transport, transfer, bytes, timing))
         return false;
     cell->reference = reference;
-    tt_cell_publish(end, cell, NULL, 0, transfer->signature);
-    tt_iter_skip(&transfer->iter, bytes);
+    cell->route_timed = *timing;
+    tt_cell_publish(&shm->end, cell, NULL, 0, transfer->signature);
     transfer->exposed = true;
-    transfer->awaiting = end->published;
+    transfer->awaiting = shm->end.published;
+    if (reference.extent)
+        tt_iter_skip(&transfer->iter, bytes);
+    else
+        shm->in_kernel = bytes;
     return true;
 }
 
-static void stage(tt_transfer_t *transfer, tt_cell_t *cell, char *room, size_t bytes)
+/* The kernel cannot read every mapping, so the sender waits to hear what is left to be staged. */
+static bool is_read_by_kernel(tt_shm_peer_t *shm, tt_transfer_t *transfer)
 {
-    tt_shm_peer_t *shm = tt_shm_peer(transfer->peer);
-    tt_store_mode_t timed = tt_store_mode_to_time(&shm->trial);
-    bool non_temporal = timed ? timed == TT_STORE_NON_TEMPORAL : prefers_non_temporal(shm);
-    double begin = timed ? tt_now() : 0;
-
-    tt_iter_pack(&transfer->iter, non_temporal, room, bytes);
-    cell->sender_seconds = timed ? (float)(tt_now() - begin) : 0;
-    cell->timed = timed;
+    if (!tt_cell_is_consumed(&shm->end, transfer->awaiting))
+        return false;
+    shm->kernel_failed = shm->end.out->unread > 0;
+    tt_iter_skip(&transfer->iter, shm->in_kernel - shm->end.out->unread);
+    shm->in_kernel = 0;
+    return true;
 }
 
-static bool publish_copy(tt_channels_t *channels, tt_transfer_t *transfer, tt_cell_t *cell)
+static void stage(tt_transfer_t *transfer, tt_cell_t *cell, char *room, size_t bytes,
+                  tt_route_timing_t timing)
+{
+    tt_shm_peer_t *shm = tt_shm_peer(transfer->peer);
+    tt_store_mode_t timed = timing ? TT_STORE_UNTIMED : tt_store_mode_to_time(&shm->trial);
+    bool non_temporal = timed ? timed == TT_STORE_NON_TEMPORAL : prefers_non_temporal(shm);
+    double begin = timed || timing ? tt_now() : 0;
+
+    tt_iter_pack(&transfer->iter, non_temporal, room, bytes);
+    cell->sender_seconds = timed || timing ? (float)(tt_now() - begin) : 0;
+    cell->timed = timed;
+    cell->route_timed = timing;
+}
+
+static bool publish_copy(tt_channels_t *channels, tt_transfer_t *transfer, tt_cell_t *cell,
+                         tt_route_timing_t timing)
 {
     tt_shm_peer_t *shm = tt_shm_peer(transfer->peer);
     tt_pool_t *pool = &channels->pool;
@@ -85,10 +113,11 @@ static bool publish_copy(tt_channels_t *channels, tt_transfer_t *transfer, tt_ce
     if (is_filled) {
         tt_iter_skip(&transfer->iter, bytes);
         cell->timed = TT_STORE_UNTIMED;
+        cell->route_timed = TT_ROUTE_UNTIMED;
     } else if (bytes < TT_SHORT_BYTES) {
         tt_iter_pack(&transfer->iter, false, room, bytes);
     } else {
-        stage(transfer, cell, room, bytes);
+        stage(transfer, cell, room, bytes, timing);
     }
     tt_cell_publish(&shm->end, cell, room, bytes, transfer->signature);
     return true;
@@ -101,18 +130,30 @@ static tt_progress_t await_reader(tt_transport_t *transport, tt_transfer_t *tran
                                                                                       : TT_IDLE;
 }
 
+static bool publish(tt_transport_t *transport, tt_transfer_t *transfer)
+{
+    tt_cell_t *cell = tt_cell_to_fill(&tt_shm_peer(transfer->peer)->end);
+    tt_route_timing_t timing = TT_ROUTE_UNTIMED;
+
+    if (!cell)
+        return false;
+
+    bool is_published = publish_reference(transport, transfer, cell, &timing) ||
+                        publish_copy(transport->channels, transfer, cell, timing);
+    transfer->begun = true;
+    return is_published;
+}
+
 static tt_progress_t send_transfer(tt_transport_t *transport, tt_transfer_t *transfer)
 {
     tt_peer_t *peer = transfer->peer;
+    tt_shm_peer_t *shm = tt_shm_peer(peer);
     tt_progress_t progress = TT_IDLE;
 
     if (transfer->turn != peer->sends.serving)
         return TT_IDLE;
     do {
-        tt_cell_t *cell = tt_cell_to_fill(&tt_shm_peer(peer)->end);
-
-        if (!cell || !(publish_reference(transport, transfer, cell) ||
-                       publish_copy(transport->channels, transfer, cell)))
+        if (!(shm->in_kernel ? is_read_by_kernel(shm, transfer) : publish(transport, transfer)))
             return progress;
         progress = TT_MOVED;
     } while (transfer->iter.left);
@@ -123,35 +164,41 @@ static tt_progress_t send_transfer(tt_transport_t *transport, tt_transfer_t *tra
     return TT_MOVED;
 }
 
-static void absorb_copy(tt_transfer_t *transfer, const tt_cell_t *cell)
+/* The writer reads the advice often, so it is stored only when it changes. */
+static void advise(_Atomic bool *advice, bool value)
 {
-    tt_shm_peer_t *shm = tt_shm_peer(transfer->peer);
-    _Atomic bool *advice = &shm->end.in->non_temporal;
-    bool timed = cell->bytes >= TT_SHORT_BYTES && cell->timed;
-    double begin = timed ? tt_now() : 0;
-
-    tt_transfer_absorb(transfer, tt_cell_data(&shm->end, cell), cell->bytes);
-    if (!timed)
-        return;
-
-    double cost = (tt_now() - begin + cell->sender_seconds) / cell->bytes;
-    bool non_temporal = tt_store_mode_judge(&shm->trial, cell->timed, cost);
-    if (non_temporal != atomic_load_explicit(advice, memory_order_relaxed))
-        atomic_store_explicit(advice, non_temporal, memory_order_relaxed);
+    if (value != atomic_load_explicit(advice, memory_order_relaxed))
+        atomic_store_explicit(advice, value, memory_order_relaxed);
 }
 
-static TT_COLD tt_progress_t unreadable(tt_peer_t *peer)
+/* `whole` is the size of the transfer, which a cell that times a route begins. */
+static void judge(tt_shm_peer_t *shm, const tt_cell_t *cell, size_t whole, double seconds)
 {
-    tt_transport_t *transport = peer->transport;
-    int error = errno;
+    bool refers = cell->bytes == TT_CELL_REFERS;
+    double cost = refers ? seconds / (double)whole : (seconds + cell->sender_seconds) / cell->bytes;
 
-    if (error == ENOMEM || error == EMFILE)
-        return tt_failed_here(transport, error == ENOMEM ? TUTTI_ERR_NO_MEMORY : TUTTI_ERR_SYSTEM);
-    if (error == EPERM || error == ENOSYS)
-        return tt_failed(transport, TUTTI_ERR_SYSTEM, peer->rank, "%s %s; set TUTTI_COPY=staged",
-                         tt_who_am_i(transport).text, tutti_last_error());
-    return tt_failed(transport, TUTTI_ERR_PEER_FAILED, peer->rank, "%s %s",
-                     tt_who_am_i(transport).text, tutti_last_error());
+    if (cell->route_timed) {
+        unsigned class = tt_route_class(whole);
+
+        advise(&shm->end.in->through_kernel[class],
+               tt_route_judge(&shm->routes[class], cell->route_timed, refers, cost));
+    } else {
+        advise(&shm->end.in->non_temporal, tt_store_mode_judge(&shm->trial, cell->timed, cost));
+    }
+}
+
+static tt_progress_t pull(tt_transfer_t *transfer, const tt_reference_t *reference)
+{
+    tt_peer_t *peer = transfer->peer;
+    size_t left_after = transfer->iter.left - reference->bytes;
+    tt_progress_t progress = tt_reference_pull(peer, reference, transfer);
+
+    if (!reference->extent)
+        tt_shm_peer(peer)->end.in->unread = transfer->iter.left - left_after;
+    else if (TT_UNLIKELY(progress == TT_IDLE))
+        return tt_failed_here(peer->transport,
+                              errno == ENOMEM ? TUTTI_ERR_NO_MEMORY : TUTTI_ERR_SYSTEM);
+    return progress;
 }
 
 static tt_progress_t recv_transfer(tt_transport_t *transport, tt_transfer_t *transfer)
@@ -172,14 +219,17 @@ static tt_progress_t recv_transfer(tt_transport_t *transport, tt_transfer_t *tra
     if (TT_UNLIKELY(cell->signature != transfer->signature ||
                     (refers ? cell->reference.bytes : cell->bytes) > transfer->iter.left))
         return tt_failed_signature(transport, peer->rank);
-    if (refers) {
-        tt_progress_t progress = tt_reference_pull(peer, &cell->reference, transfer);
 
-        if (TT_UNLIKELY(progress != TT_DONE))
-            return progress == TT_IDLE ? unreadable(peer) : TT_FAILED;
-    } else {
-        absorb_copy(transfer, cell);
-    }
+    bool is_timed =
+        cell->bytes >= TT_SHORT_BYTES && (cell->route_timed || (!refers && cell->timed));
+    size_t left = transfer->iter.left;
+    double begin = is_timed ? tt_now() : 0;
+    if (!refers)
+        tt_transfer_absorb(transfer, tt_cell_data(end, cell), cell->bytes);
+    else if (TT_UNLIKELY(pull(transfer, &cell->reference) == TT_FAILED))
+        return TT_FAILED;
+    if (is_timed)
+        judge(tt_shm_peer(peer), cell, left, tt_now() - begin);
     tt_cell_consume(end);
     if (transfer->iter.left)
         return TT_MOVED;

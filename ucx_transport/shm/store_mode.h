@@ -45,6 +45,13 @@ static inline bool tt_store_mode_skip(tt_store_trial_t *trial, size_t fragments)
     return true;
 }
 
+/* One disturbed trial cannot turn a settled choice. */
+static inline void tt_keep_score(int *score, bool has_won)
+{
+    if (has_won ? *score < 2 : *score > -1)
+        *score += has_won ? 1 : -1;
+}
+
 /* Takes the seconds a byte that both ends spent on a timed fragment. Returns whether non-temporal
  * stores are faster. */
 static inline bool tt_store_mode_judge(tt_store_trial_t *trial, tt_store_mode_t mode, double cost)
@@ -54,11 +61,7 @@ static inline bool tt_store_mode_judge(tt_store_trial_t *trial, tt_store_mode_t 
         trial->last_cost = cost;
         return trial->score > 0;
     }
-    bool non_temporal_won = (cost < trial->last_cost) == (mode == TT_STORE_NON_TEMPORAL);
-
-    /* One disturbed trial cannot turn a settled choice. */
-    if (non_temporal_won ? trial->score < 2 : trial->score > -1)
-        trial->score += non_temporal_won ? 1 : -1;
+    tt_keep_score(&trial->score, (cost < trial->last_cost) == (mode == TT_STORE_NON_TEMPORAL));
     trial->last_timed = TT_STORE_UNTIMED;
     return trial->score > 0;
 }
