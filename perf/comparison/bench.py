@@ -70,6 +70,7 @@ class Bench:
         confine = ["taskset", "-c", cpus]
         if isinstance(peer, Mpi):
             layer = [self.build / "tutti-mpi", "--host-memory"] if setup.under_layer else []
+            layer += ["--share-heap"] * setup.shared_heap
             return [*(confine if setup.cores else []), *peer.launcher(setup), *layer]
         return [*confine, self.build / "tutti-run", "-n", setup.ranks]
 

@@ -164,6 +164,15 @@ def overlap(bench: Bench, sizes: Sizes) -> Iterator[Figure]:
     yield Figure(name, times["left"] / times["blocking"], detail)
 
 
+def allocation(bench: Bench, sizes: Sizes) -> Iterator[Figure]:
+    sizes = sizes or [64, 16 * KIB, MIB, 128 * MIB]
+    answers = bench.ask(ORDINARY, [f"alloc,{size}" for size in sizes], KIB)
+    for size, times in zip(sizes, answers, strict=True):
+        name = f"{size_name(size)} tutti_alloc and tutti_free, time over malloc and free"
+        detail = _times(times["tutti"], times["malloc"])
+        yield Figure(name, times["tutti"] / times["malloc"], detail)
+
+
 def split(bench: Bench, _: Sizes) -> Iterator[Figure]:
     setup = replace(CROWDED, ranks=4)
     peer = next((peer for peer in bench.peers if peer.takes_part_in(setup)), None)
@@ -203,6 +212,7 @@ CHECKS: dict[str, Callable[[Bench, Sizes], Iterator[Figure]]] = {
     "ranks": rank_cliffs,
     "auto": auto_choice,
     "overlap": overlap,
+    "alloc": allocation,
     "split": split,
     "layer": layer_cost,
 }

@@ -1,6 +1,6 @@
 """What is measured."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 KIB = 1 << 10
 MIB = 1 << 20
@@ -37,6 +37,7 @@ class Setup:
     tcp: bool = False
     under_layer: bool = False  # tutti-mpi starts the ranks
     through_layer: bool = False  # Tutti gets the MPI_ calls, and the peer the PMPI_ ones
+    shared_heap: bool = False  # with tutti-mpi --share-heap
     cores: int = 0  # that the ranks share; 0 pins each rank to its own
     floors: list[str] = field(default_factory=list)
 
@@ -61,7 +62,17 @@ CROWDED = Setup("crowded", "8 ranks on 2 cores", MAIN_OPERATIONS, ranks=8, large
 LAYER = Setup(
     "layer", "2 pinned ranks under tutti-mpi", OPERATIONS, under_layer=True, through_layer=True
 )
-SETUPS = {setup.name: setup for setup in (APPLICATIONS, ORDINARY, REGISTERED, TCP, CROWDED, LAYER)}
+SHARED_HEAP = replace(
+    LAYER,
+    name="shared_heap",
+    title="2 pinned ranks under tutti-mpi --share-heap",
+    operations=MAIN_OPERATIONS,
+    shared_heap=True,
+)
+SETUPS = {
+    setup.name: setup
+    for setup in (APPLICATIONS, ORDINARY, REGISTERED, TCP, CROWDED, LAYER, SHARED_HEAP)
+}
 
 
 def size_name(size: int) -> str:

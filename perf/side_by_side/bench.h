@@ -5,6 +5,7 @@
  *                             with a KIND of tutti, peer, shm, ucp or memcpy
  *   habit,NAME                the time of a call in a habit of applications, for each library
  *   split,NAME                the time of making a communicator, for each library
+ *   alloc,BYTES               the time to allocate and free, with tutti_alloc and with malloc
  *   thresholds,OPERATION      the sizes at which Tutti's algorithm changes
  *   ucx                       the version of UCX in the process
  *   overlap                   how much of a non-blocking allreduce is left after its caller sleeps
@@ -29,7 +30,7 @@ typedef struct {
     perf_timing_t timing;
     size_t bytes; /* of each buffer */
     perf_buffers_t buffers;
-    perf_buffers_t peer_buffers; /* the same, unless each Tutti allocates its own */
+    perf_buffers_t peer_buffers; /* the same, unless each library needs its own kind */
     perf_shm_floor_t *shm_floor; /* both NULL until they are needed */
     perf_ucp_floor_t *ucp_floor;
 } perf_bench_t;
@@ -50,6 +51,7 @@ void perf_time_habit(const perf_bench_t *bench, const char *name);
 void perf_time_solver(const perf_bench_t *bench);
 void perf_time_split(const perf_bench_t *bench, const char *name);
 void perf_find_thresholds(const perf_bench_t *bench, const perf_operation_t *operation);
+void perf_time_allocation(const perf_bench_t *bench, size_t bytes);
 void perf_time_overlap(const perf_bench_t *bench);
 
 #endif

@@ -60,6 +60,17 @@ static char *allocate_from_peer(const perf_library_t *peer, size_t bytes)
     return memset(memory, 1, bytes);
 }
 
+/* tutti-mpi --share-heap leaves memory of this alignment to the C library. The peer so gets what
+ * the program would have had without Tutti. */
+static char *allocate_unshared(size_t bytes)
+{
+    void *memory;
+
+    if (posix_memalign(&memory, 4 * PERF_KIB, MAX(bytes, 1)) != 0)
+        perf_exit(PERF_EXIT_FAILED, "out of memory for a buffer of %zu bytes", bytes);
+    return memset(memory, 1, bytes);
+}
+
 /* Under tutti-mpi, `layer` makes MPI's calls in place of Tutti's own, and the peer bypasses it. */
 static void start_libraries(perf_bench_t *bench, const perf_mpi_t *layer, const char *other_tutti,
                             bool registered)
@@ -79,6 +90,9 @@ static void start_libraries(perf_bench_t *bench, const perf_mpi_t *layer, const 
     if (registered && peer->mem_alloc) {
         bench->peer_buffers.send = allocate_from_peer(peer, bench->bytes);
         bench->peer_buffers.recv = allocate_from_peer(peer, bench->bytes);
+    } else if (layer && tutti_alloc_size(bench->buffers.send)) {
+        bench->peer_buffers.send = allocate_unshared(bench->bytes);
+        bench->peer_buffers.recv = allocate_unshared(bench->bytes);
     }
 }
 
@@ -128,6 +142,8 @@ static void run_task(perf_bench_t *bench, char *task)
 
     if (strcmp(first, "overlap") == 0)
         perf_time_overlap(bench);
+    else if (strcmp(first, "alloc") == 0 && task)
+        perf_time_allocation(bench, strtoull(task, NULL, 10));
     else if (strcmp(first, "habit") == 0 && task && strcmp(task, "conjugate_gradient") == 0)
         perf_time_solver(bench);
     else if (strcmp(first, "habit") == 0 && task)

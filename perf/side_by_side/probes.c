@@ -1,9 +1,11 @@
 /* The tasks that compare no variants. */
+#include <stdlib.h>
 #include <time.h>
 
 #include "perf/side_by_side/bench.h"
 
 #define OVERLAP_TRIALS 5
+#define ALLOCATION_TRIALS 21
 
 static const char *algorithm_at(const perf_bench_t *bench, const perf_operation_t *operation,
                                 size_t count)
@@ -78,4 +80,40 @@ void perf_time_overlap(const perf_bench_t *bench)
                      perf_percentile(left, OVERLAP_TRIALS, 50));
     perf_must(tutti_comm_destroy(blocking.call.comm));
     perf_call_release(&blocking.call);
+}
+
+/* The store keeps the compiler from leaving the pair out, and costs a page fault if the block is
+ * new. */
+static double time_allocations(bool by_tutti, size_t bytes)
+{
+    enum { PAIRS = 1000 };
+    double begin = perf_now();
+
+    for (int i = 0; i < PAIRS; i++) {
+        void *memory;
+
+        if (by_tutti)
+            perf_must(tutti_alloc(bytes, &memory));
+        else if (!(memory = malloc(bytes)))
+            perf_exit(PERF_EXIT_FAILED, "out of memory for a block of %zu bytes", bytes);
+        *(volatile char *)memory = 1;
+        if (by_tutti)
+            perf_must(tutti_free(memory));
+        else
+            free(memory);
+    }
+    return (perf_now() - begin) / PAIRS;
+}
+
+void perf_time_allocation(const perf_bench_t *bench, size_t bytes)
+{
+    double ours[ALLOCATION_TRIALS], theirs[ALLOCATION_TRIALS];
+
+    for (int trial = 0; trial < ALLOCATION_TRIALS; trial++) {
+        ours[trial] = time_allocations(true, MAX(bytes, 1));
+        theirs[trial] = time_allocations(false, MAX(bytes, 1));
+    }
+    perf_bench_print(bench, "{\"tutti\": %.6g, \"malloc\": %.6g}\n",
+                     perf_percentile(ours, ALLOCATION_TRIALS, 50),
+                     perf_percentile(theirs, ALLOCATION_TRIALS, 50));
 }

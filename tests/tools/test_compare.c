@@ -45,8 +45,8 @@ static void the_floors_compute_right_results(void)
 static void checks_print_their_figures(void)
 {
     if (!lacks_python())
-        EXPECT(shell(COMPARE "-c bare,half,overlap >out && grep -c ' against ' results.md"), 0,
-               "4\n");
+        EXPECT(shell(COMPARE "-c bare,half,overlap,alloc >out && grep -c ' against ' results.md"),
+               0, "5\n");
 }
 
 static void a_named_mpi_is_a_peer(void)

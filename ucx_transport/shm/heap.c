@@ -95,8 +95,9 @@ TT_INLINE tt_block_t *find_allocated(const void *memory)
         return NULL;
 
     size_t offset = (uintptr_t)memory - (uintptr_t)chunk->data;
-    size_t index = offset / chunk->stride;
-    if (index >= chunk->block_count || offset % chunk->stride)
+    /* A short division is quicker, and only a chunk of one block is too large for it. */
+    size_t index = chunk->block_count > 1 ? (uint32_t)offset / (uint32_t)chunk->stride : 0;
+    if (index >= chunk->block_count || offset != index * chunk->stride)
         return NULL;
     return chunk->blocks[index].next == &chunk->blocks[index] ? &chunk->blocks[index] : NULL;
 }
