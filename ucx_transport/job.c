@@ -138,6 +138,8 @@ static tutti_status_t set_up(tt_job_transport_t *job, tt_exchange_t *exchange, r
     TT_TRY(try_host(job, exchange, all, &found));
     TT_TRY(exchange->allgather(exchange->context, &found, sizeof found, findings));
     TT_TRY(decide(job, all, findings));
+    if (job->mapped)
+        TT_TRY(tt_host_find_domains(job->host, exchange));
     /* The ranks of one host that share memory need nothing from UCX. */
     if (job->mapped && params->hosts == 1)
         return TUTTI_OK;
@@ -188,8 +190,14 @@ void tt_job_transport_destroy(tt_job_transport_t *job)
     tt_worker_destroy(job->worker);
     tt_host_destroy(job->host);
     pthread_mutex_destroy(&job->lock);
+    free(job->domains);
     free(job->oversubscribed);
     free(job);
+}
+
+const tt_domains_t *tt_job_transport_domains(const tt_job_transport_t *job)
+{
+    return job->domains;
 }
 
 tt_transport_t *tt_transport_at(const tt_job_transport_t *job, uint32_t address)

@@ -28,7 +28,8 @@ struct tt_job_transport {
     tt_job_transport_params_t params;
     bool mapped;
     double net_rate;
-    bool *oversubscribed; /* by host */
+    bool *oversubscribed;  /* by host */
+    tt_domains_t *domains; /* NULL, or by rank */
     const tt_link_t *ucx_link;
     tt_host_t *host;     /* NULL without the mapped link */
     tt_worker_t *worker; /* NULL if no rank needs UCX */

@@ -43,6 +43,17 @@ tutti_status_t tt_job_transport_create(const tt_job_transport_params_t *params,
                                        tt_exchange_t *exchange, tt_job_transport_t **result);
 void tt_job_transport_destroy(tt_job_transport_t *job);
 
+/* A domain is a part of a host that ranks are bound to: a socket, a NUMA node or an L3 cache, in
+ * this order. Each lies inside one of the kind before, and is named by its lowest job rank. */
+#define TT_DOMAIN_KINDS 3
+
+typedef struct {
+    int of_kind[TT_DOMAIN_KINDS];
+} tt_domains_t;
+
+/* By job rank. NULL if they are not known. */
+const tt_domains_t *tt_job_transport_domains(const tt_job_transport_t *job);
+
 /* Takes in what has arrived for any communicator. Returns whether anything happened. */
 bool tt_job_transport_poll(tt_job_transport_t *job);
 

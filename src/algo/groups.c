@@ -18,18 +18,17 @@ static int count_lanes(const tt_algorithm_t *algorithm, const tt_level_t *level)
     return algorithm->lanes ? level->smallest : 1;
 }
 
-/* Hosts are only ever the first level, where members are ranks. */
-static void list_hosts(tt_groups_t *groups)
+static void list_places(tt_groups_t *groups)
 {
     const tt_team_t *team = groups->team;
-    const int *host_of = team->topology->host_of;
+    const int *group_of = team->level->domain_of ? team->level->domain_of : team->topology->host_of;
 
-    for (int rank = 0; rank < team->size; rank++)
-        groups->first[host_of[rank]]++;
-    for (int host = 1; host <= groups->count; host++)
-        groups->first[host] += groups->first[host - 1];
-    for (int rank = team->size - 1; rank >= 0; rank--)
-        groups->members[--groups->first[host_of[rank]]] = rank;
+    for (int member = 0; member < team->size; member++)
+        groups->first[group_of[rank_of(team, member)]]++;
+    for (int group = 1; group <= groups->count; group++)
+        groups->first[group] += groups->first[group - 1];
+    for (int member = team->size - 1; member >= 0; member--)
+        groups->members[--groups->first[group_of[rank_of(team, member)]]] = member;
 }
 
 static void list_runs(tt_groups_t *groups)
@@ -116,7 +115,7 @@ static tt_groups_t make_groups(const tt_team_t *team, bool runs)
     if (runs)
         list_runs(&groups);
     else
-        list_hosts(&groups);
+        list_places(&groups);
     make_local_team(&groups);
     make_team_across(&groups);
     return groups;
@@ -216,6 +215,8 @@ tt_model_t tt_model_local(const tt_model_t *model)
     local.size = model->level->largest;
     local.per_host = local.run =
         model->level->arity ? tt_least(model->run, local.size) : local.size;
+    if (model->level->domain_of && model->size == model->ranks)
+        local.near = model->cached;
     local.teams *= tt_most(1, model->per_host / local.per_host);
     return local;
 }
@@ -227,9 +228,10 @@ tt_cost_t tt_cost_across(const tt_model_t *model, double bytes)
 
     across.size = level->groups;
     across.per_host = across.run = 1;
-    if (level->arity) {
-        across.run = (model->run + level->arity - 1) / level->arity;
-        across.per_host = tt_most(across.run, model->per_host / level->arity);
+    int each = level->domain_of ? level->largest : level->arity;
+    if (each) {
+        across.run = (model->run + each - 1) / each;
+        across.per_host = tt_most(across.run, model->per_host / each);
     }
     across.teams *= tt_least(tt_model_lanes(model), model->per_host);
     across.level++;

@@ -4,6 +4,10 @@
 static const tt_wire_t mapped_wire = {0.3e-6, 80e-9, 1 / 10e9};
 static const tt_wire_t rdma_wire = {1.5e-6, 0.2e-6, 1 / 25e9}; /* as fast as one rank can go */
 static const tt_wire_t tcp_wire = {15e-6, 5e-6, 1 / 3e9};
+/* Data that leaves its cache is written to memory and read from it, and a host's ranks share that.
+ */
+static const double memory_per_byte = 2 / 300e9;
+static const double cached_latency = 0.1e-6;
 static const double reduce_per_byte = 1 / 100e9;      /* on top of moving the byte */
 static const double oversubscribed_latency = 5e-6;    /* until the scheduler has run every rank */
 static const double oversubscribed_overhead = 0.9e-6; /* each peer to hear from may cost a switch */
@@ -27,6 +31,7 @@ tt_model_t tt_model(const tt_topology_t *topology, const tt_fabric_t *fabric)
         .adapter_per_byte = rdma ? 1 / fabric->net_rate : tcp_wire.per_byte,
         .reduce_per_byte = reduce_per_byte,
         .size = topology->size,
+        .ranks = topology->size,
         .per_host = (topology->size + topology->hosts - 1) / topology->hosts,
         .teams = 1,
     };
@@ -36,7 +41,13 @@ tt_model_t tt_model(const tt_topology_t *topology, const tt_fabric_t *fabric)
         runs += topology->host_of[rank] != topology->host_of[rank - 1];
     model.run = (topology->size + runs - 1) / runs;
     model.near = fabric->mapped ? mapped_wire : model.far;
+    model.cached = model.near;
+    if (topology->depth > 0) {
+        model.cached.latency = cached_latency;
+        model.near.per_byte = fmax(model.near.per_byte, model.per_host * memory_per_byte);
+    }
     if (fabric->oversubscribed) {
+        model.cached = crowd(model.cached);
         model.near = crowd(model.near);
         model.far = crowd(model.far);
         model.reduce_per_byte *= oversubscribed_slowdown;

@@ -19,9 +19,11 @@ typedef struct {
     tt_wire_t near, far;     /* within a host, and between hosts */
     double adapter_per_byte; /* in each direction, for all the ranks of a host */
     double reduce_per_byte;
+    tt_wire_t cached; /* within the narrowest domain */
     const tt_algorithm_t *algorithm;
     const tt_level_t *level;
     int size;
+    int ranks;    /* of the communicator */
     int per_host; /* the most members on one host */
     int run;      /* how many consecutive members share a host, on average */
     int teams;    /* how many such teams use an adapter at once */

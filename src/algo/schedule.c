@@ -240,7 +240,8 @@ static void build(tt_builder_t *builder, const tt_algorithm_t *algorithm,
     };
 
     if (algorithm->across)
-        tt_levels_find(topology, tt_allocate(builder, topology->hosts, sizeof(int)), &levels);
+        tt_levels_find(topology, tt_shape_takes_domains(shape),
+                       tt_allocate(builder, topology->hosts, sizeof(int)), &levels);
     schedule->blocks = tt_algorithm_blocks(algorithm, team.level, team.size);
     team.data = tt_builder_begin(builder, schedule->blocks);
     algorithm->run(&team);

@@ -65,12 +65,22 @@ typedef struct {
     int stages; /* the highest stage plus 1 */
 } tt_schedule_t;
 
+#define TT_MAX_DEPTH 3
+
+/* The ranks, cut into equal parts that each lie inside a host. */
+typedef struct {
+    int count;
+    const int *part_of; /* by rank; numbered from 0, by their lowest rank */
+} tt_partition_t;
+
 /* Who is where. Every rank holds the same one. */
 typedef struct {
     int size;
     int hosts;
     const int *host_of; /* numbered from 0, by their lowest rank */
     int hierarchy;      /* the setting */
+    int depth;
+    tt_partition_t domains[TT_MAX_DEPTH]; /* the narrowest first; each lies inside the next */
 } tt_topology_t;
 
 /* Everything that a schedule depends on. Its messages do not depend on in_place, in which ranks may

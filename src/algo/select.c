@@ -19,7 +19,7 @@
 struct tt_selector {
     const tt_topology_t *topology;
     tt_model_t model;
-    tt_levels_t levels;
+    tt_levels_t levels[2]; /* without domains, and with */
     tt_rules_t rules;
     size_t slice; /* TUTTI_SLICE */
 };
@@ -53,11 +53,12 @@ tutti_status_t tt_selector_create(const tt_settings_t *settings, const tt_topolo
     tt_selector_t made = {topology, tt_model(topology, fabric), .slice = settings->slice};
 
     TT_TRY(read_rules(settings, &made.rules));
-    int *host_sizes = calloc((size_t)topology->hosts, sizeof *host_sizes);
+    int *host_sizes = calloc(2 * (size_t)topology->hosts, sizeof *host_sizes);
 
     *selector = host_sizes ? malloc(sizeof made) : NULL;
     if (*selector) {
-        tt_levels_find(topology, host_sizes, &made.levels);
+        tt_levels_find(topology, false, host_sizes, &made.levels[false]);
+        tt_levels_find(topology, true, host_sizes + topology->hosts, &made.levels[true]);
         **selector = made;
     }
     free(host_sizes);
@@ -67,6 +68,11 @@ tutti_status_t tt_selector_create(const tt_settings_t *settings, const tt_topolo
 void tt_selector_destroy(tt_selector_t *selector)
 {
     free(selector);
+}
+
+static const tt_levels_t *levels_for(const tt_selector_t *selector, const tt_shape_t *shape)
+{
+    return &selector->levels[tt_shape_takes_domains(shape)];
 }
 
 /* One call, run by one algorithm. */
@@ -121,7 +127,8 @@ double tt_estimate(const tt_selector_t *selector, const tt_shape_t *shape, size_
 {
     bool per_rank = tt_collective_is_per_rank(shape->collective);
     int size = selector->model.size;
-    size_t blocks = (size_t)tt_algorithm_blocks(choice->algorithm, selector->levels.list, size);
+    size_t blocks =
+        (size_t)tt_algorithm_blocks(choice->algorithm, levels_for(selector, shape)->list, size);
     trial_t trial = {
         .algorithm = choice->algorithm,
         .model = selector->model,
@@ -130,7 +137,7 @@ double tt_estimate(const tt_selector_t *selector, const tt_shape_t *shape, size_
     };
 
     trial.model.algorithm = choice->algorithm;
-    trial.model.level = selector->levels.list;
+    trial.model.level = levels_for(selector, shape)->list;
     trial.model.ordered = shape->ordered;
     trial.model.widened = shape->widened;
     trial.bytes = (double)count * (double)trial.element_bytes * (per_rank ? size : 1);
@@ -146,7 +153,7 @@ bool tt_can_serve(const tt_selector_t *selector, const tt_algorithm_t *algorithm
 {
     if (!shape->ordered || !tt_collective_reduces(shape->collective))
         return true;
-    return algorithm->keeps_order && (!algorithm->across || selector->levels.aligned);
+    return algorithm->keeps_order && (!algorithm->across || levels_for(selector, shape)->aligned);
 }
 
 static tutti_status_t refuse(const tt_selector_t *selector, const tt_shape_t *shape,
@@ -171,7 +178,7 @@ static tutti_status_t refuse(const tt_selector_t *selector, const tt_shape_t *sh
 /* How well an algorithm answers TUTTI_ALGO and TUTTI_HIERARCHY: 0 if it may not run. Costs decide
  * between those that answer best. */
 static int preference(const tt_selector_t *selector, const tt_algorithm_t *algorithm,
-                      const char *forced)
+                      const tt_shape_t *shape, const char *forced)
 {
     const tt_topology_t *topology = selector->topology;
     const char *name = algorithm->name;
@@ -183,7 +190,7 @@ static int preference(const tt_selector_t *selector, const tt_algorithm_t *algor
     if (topology->hierarchy >= TT_HIERARCHY_HOST)
         return !forced || strcmp(forced, name + strlen(TT_HIERARCHICAL_PREFIX)) == 0 ? 2 : 0;
     return !forced && topology->hierarchy == TT_HIERARCHY_AUTO &&
-           (selector->levels.list[0].arity == 0 || topology->size >= MANY_RANKS);
+           (levels_for(selector, shape)->list[0].arity == 0 || topology->size >= MANY_RANKS);
 }
 
 /* The size column of tutti-perf. */
@@ -220,7 +227,7 @@ tutti_status_t tt_select(const tt_selector_t *selector, const tt_shape_t *shape,
 
     for (const tt_algorithm_t *const *each = tt_algorithms(shape->collective); *each; each++) {
         tt_choice_t candidate = {.algorithm = *each};
-        int score = preference(selector, *each, forced);
+        int score = preference(selector, *each, shape, forced);
 
         if (score < best_score || !tt_can_serve(selector, *each, shape))
             continue;

@@ -48,7 +48,6 @@ struct tt_engine {
     void *idle_context;
     void (*on_am)(tt_engine_t *engine, int peer, int layer, const void *data, size_t bytes);
 
-    int *host_of;
     char name[TT_NAME_BYTES];
     tt_who_t log_name;
     tt_log_t log;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "engine/engine.h"
+#include "engine/topology.h"
 
 #define SPINS 2000
 /* A poll of the network can be a system call. */
@@ -70,33 +71,6 @@ void tt_engine_set_name(tt_engine_t *engine, const char *name)
     name_the_log(engine);
 }
 
-/* The communicator numbers its hosts from 0, in the order of their lowest ranks in it. */
-static tutti_status_t find_topology(tt_engine_t *engine, tt_topology_t *topology)
-{
-    const int *job_ranks = tt_monitor_job_ranks(engine->monitor);
-    int job_hosts;
-    const int *job_host_of = tt_control_hosts(engine->job->control, &job_hosts);
-    int *numbers = calloc((size_t)job_hosts, sizeof *numbers); /* each plus 1 */
-
-    engine->host_of = calloc((size_t)engine->size, sizeof *engine->host_of);
-    if (!numbers || !engine->host_of) {
-        free(numbers);
-        return tt_no_memory("the table of hosts");
-    }
-    for (int rank = 0; rank < engine->size; rank++) {
-        int *number = &numbers[job_host_of[job_ranks[rank]]];
-
-        if (*number == 0)
-            *number = ++topology->hosts;
-        engine->host_of[rank] = *number - 1;
-    }
-    free(numbers);
-    topology->size = engine->size;
-    topology->host_of = engine->host_of;
-    topology->hierarchy = engine->settings->hierarchy;
-    return TUTTI_OK;
-}
-
 static tt_who_t who(void *engine, int rank)
 {
     return tt_engine_who(engine, rank);
@@ -120,7 +94,8 @@ tutti_status_t tt_engine_open(tt_engine_t *engine, tt_transport_address_t *addre
     planner->reproducible = settings->reproducible;
     planner->kernels = tt_kernels();
     planner->log = &engine->log;
-    TT_TRY(find_topology(engine, &planner->topology));
+    TT_TRY(tt_topology_find(engine->job, tt_monitor_job_ranks(engine->monitor), engine->size,
+                            &planner->topology));
     if (*settings->trace)
         TT_TRY(tt_trace_open(settings->trace, engine->rank, engine->name, &engine->job->log,
                              &engine->trace));
@@ -129,7 +104,7 @@ tutti_status_t tt_engine_open(tt_engine_t *engine, tt_transport_address_t *addre
                                     .size = engine->size,
                                     .hosts = planner->topology.hosts,
                                     .job_ranks = tt_monitor_job_ranks(engine->monitor),
-                                    .host_of = engine->host_of,
+                                    .host_of = planner->topology.host_of,
                                     .who = who,
                                     .on_am = on_am,
                                     .wake = wake,
@@ -226,7 +201,7 @@ void tt_engine_free(tt_engine_t *engine)
     tt_executor_free(&engine->executor);
     tt_planner_free(&engine->planner);
     tt_trace_close(engine->trace);
-    free(engine->host_of);
+    free((void *)engine->planner.topology.host_of);
     if (engine->monitor)
         tt_monitor_release(engine->monitor);
     pthread_mutex_destroy(&engine->client.lock);

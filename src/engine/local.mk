@@ -11,6 +11,7 @@ libcore_la_SOURCES += \
 	src/engine/progress.c \
 	src/engine/request.h \
 	src/engine/schedules.c src/engine/schedules.h \
+	src/engine/topology.c src/engine/topology.h \
 	src/engine/trace.c src/engine/trace.h \
 	src/engine/wait.c \
 	src/engine/watchdog.c

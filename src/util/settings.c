@@ -30,7 +30,8 @@ const tt_setting_t tt_setting_table[] = {
      "Forces algorithms: ring, or allreduce=ring,allgather=tree, also by size range."},
     {"TUTTI_HIERARCHY", "auto", "auto, off, host, or an arity from 2 to 1024",
      FIELD(hierarchy, hierarchy), AGREED,
-     "Groups ranks by host, or as a tree of that arity. auto groups by host where it pays."},
+     "Groups ranks by host, or as a tree of that arity. auto groups by cache, socket and host "
+     "where it pays."},
     {"TUTTI_LINK", "auto", "auto, tag, read, mapped", FIELD(choice, link), AGREED,
      "How collectives travel. auto takes mapped inside a host and tag between hosts."},
     {"TUTTI_COPY", "auto", "auto, staged, kernel", FIELD(choice, copy), AGREED,

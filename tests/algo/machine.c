@@ -31,7 +31,7 @@ tt_topology_t make_topology(int size, const int *host_sizes, bool scattered, int
     }
     for (int rank = 0; rank < size && scattered; rank++)
         host_of[rank] = rank % hosts;
-    return (tt_topology_t){size, hosts, host_of, hierarchy};
+    return (tt_topology_t){size, hosts, host_of, .hierarchy = hierarchy};
 }
 
 tt_selector_t *make_selector(const tt_topology_t *topology, const tt_fabric_t *fabric,

@@ -5,7 +5,7 @@
 #include "util/names.h"
 
 static const int host_of[] = {0, 0, 0, 1, 1};
-static const tt_topology_t topology = {5, 2, host_of, TT_HIERARCHY_AUTO};
+static const tt_topology_t topology = {5, 2, host_of, .hierarchy = TT_HIERARCHY_AUTO};
 
 /* Gives whether an allocation failed, which the status must report. */
 static bool ran_out(tutti_status_t status)

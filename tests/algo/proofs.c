@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "algo/checker.h"
+#include "algo/levels.h"
 #include "support/harness.h"
 #include "util/names.h"
 
@@ -16,20 +17,26 @@ typedef struct {
     int host_sizes[4];
     bool scattered;
     int hierarchy;
+    int domains[TT_MAX_DEPTH]; /* how many ranks each kind holds; if negative, how many a host deals
+                                  its ranks to */
 } layout_t;
 
 static const layout_t layouts[] = {
-    {{MOST_RANKS}, false, TT_HIERARCHY_AUTO},
-    {{4}, false, TT_HIERARCHY_AUTO},
-    {{1, 3}, false, TT_HIERARCHY_HOST},
-    {{3}, true, TT_HIERARCHY_AUTO},
-    {{5, 2, 20}, false, TT_HIERARCHY_AUTO},
-    {{32}, false, TT_HIERARCHY_HOST},
-    {{1}, false, TT_HIERARCHY_HOST},
-    {{2}, false, 2},
-    {{MOST_RANKS}, false, 3},
-    {{7}, true, 4},
-    {{MOST_RANKS}, false, 18},
+    {{MOST_RANKS}, false, .hierarchy = TT_HIERARCHY_AUTO},
+    {{4}, false, .hierarchy = TT_HIERARCHY_AUTO},
+    {{1, 3}, false, .hierarchy = TT_HIERARCHY_HOST},
+    {{3}, true, .hierarchy = TT_HIERARCHY_AUTO},
+    {{5, 2, 20}, false, .hierarchy = TT_HIERARCHY_AUTO},
+    {{32}, false, .hierarchy = TT_HIERARCHY_HOST},
+    {{1}, false, .hierarchy = TT_HIERARCHY_HOST},
+    {{2}, false, .hierarchy = 2},
+    {{MOST_RANKS}, false, .hierarchy = 3},
+    {{7}, true, .hierarchy = 4},
+    {{MOST_RANKS}, false, .hierarchy = 18},
+    {{MOST_RANKS}, false, TT_HIERARCHY_AUTO, {2, 4, 8}},
+    {{MOST_RANKS}, false, TT_HIERARCHY_AUTO, {-4, -2}},
+    {{6, 2, 4}, false, TT_HIERARCHY_AUTO, {2}},
+    {{12}, false, TT_HIERARCHY_AUTO, {3, 6}},
 };
 
 typedef struct {
@@ -84,6 +91,21 @@ static void report(const case_t *test, const char *fault)
     CU_FAIL("a schedule is wrong");
 }
 
+static void add_domains(tt_topology_t *topology, const layout_t *layout, int part_of[][MOST_RANKS])
+{
+    for (int kind = 0; kind < TT_MAX_DEPTH && layout->domains[kind]; kind++) {
+        int each = layout->domains[kind];
+        int sizes[MOST_RANKS];
+        int count = 0;
+
+        for (int rank = 0; rank < topology->size; rank++) {
+            part_of[kind][rank] = each > 0 ? rank / each : rank % -each;
+            count += part_of[kind][rank] == count;
+        }
+        tt_topology_add_level(topology, part_of[kind], count, sizes);
+    }
+}
+
 /* Gives false if there is no such case. */
 static bool prove(case_t test)
 {
@@ -91,6 +113,10 @@ static bool prove(case_t test)
     const variant_t *variant = &variants[test.variant];
     tt_topology_t topology =
         make_topology(test.size, layout->host_sizes, layout->scattered, layout->hierarchy);
+    int part_of[TT_MAX_DEPTH][MOST_RANKS];
+
+    add_domains(&topology, layout, part_of);
+
     tt_selector_t *selector = make_selector(&topology, &(tt_fabric_t){0}, "auto", (size_t)1 << 30);
     bool exists = tt_can_serve(selector, test.algorithm, &test.shape);
 

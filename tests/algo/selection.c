@@ -177,7 +177,7 @@ static void any_job_gets_an_algorithm(void)
 static void expect_actions(tutti_collective_t collective, size_t count, bool in_place, int actions)
 {
     setup_t pair = {"auto", 2, 2, .hierarchy = TT_HIERARCHY_AUTO};
-    tt_topology_t topology = {2, 1, (int[]){0, 0}, TT_HIERARCHY_AUTO};
+    tt_topology_t topology = {2, 1, (int[]){0, 0}, .hierarchy = TT_HIERARCHY_AUTO};
     tt_shape_t shape = {.collective = collective, .rank = 1, .in_place = in_place};
     tt_schedule_t schedule;
 

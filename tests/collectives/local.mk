@@ -17,7 +17,7 @@ collective_tests = \
 	tests/collectives/reductions tests/collectives/reproducible tests/collectives/requests \
 	tests/collectives/fast_path tests/collectives/settings tests/collectives/sizes \
 	tests/collectives/windows tests/collectives/parts tests/collectives/matching \
-	tests/collectives/heap tests/collectives/pool
+	tests/collectives/heap tests/collectives/pool tests/collectives/domains
 collective_scripts = \
 	tests/collectives/against_mpi.sh tests/collectives/example_mpi.sh tests/collectives/examples.sh
 long_tests = tests/collectives/long_counts tests/collectives/long_ranks
@@ -25,6 +25,8 @@ long_tests = tests/collectives/long_counts tests/collectives/long_ranks
 tests_collectives_algorithms_LDADD = $(CASES_LDADD)
 tests_collectives_arguments_LDADD = $(CASES_LDADD)
 tests_collectives_communicators_LDADD = $(CASES_LDADD)
+tests_collectives_domains_LDADD = $(CASES_LDADD)
+tests_collectives_domains_LDFLAGS = -Wl,--wrap=sched_getaffinity
 tests_collectives_heap_LDADD = $(CASES_LDADD)
 tests_collectives_hierarchy_LDADD = $(CASES_LDADD)
 tests_collectives_long_counts_LDADD = $(CASES_LDADD)
@@ -50,7 +52,8 @@ threaded_tests += tests/collectives/parts tests/collectives/requests tests/colle
 EXTRA_DIST += $(collective_scripts) tests/collectives/mpi.sh tests/collectives/against_mpi.c
 
 .PHONY: check-long
-check-long: $(long_tests)
+check-long: $(long_tests) tests/collectives/domains
+	TEST_LONG=1 tests/collectives/domains 128
 	for test in $(long_tests); do ./$$test || [ $$? -eq 77 ] || exit 1; done
 
 dist_doc_DATA += docs/collectives.md docs/windows.md

@@ -91,7 +91,9 @@ static tutti_status_t map_table(tt_host_t *host, size_t job_bytes)
     TT_TRY(tt_memfd_map(host->arena.fd, 0, host->table_bytes, &table));
     madvise(table, host->table_bytes, MADV_DONTFORK);
     host->presences = (tt_presence_t *)table;
-    host->has_sent = (_Atomic bool *)(host->presences + host->count);
+    host->seats = (tt_seat_t *)(host->presences + host->count);
+    host->has_sent = (_Atomic bool *)(host->seats + host->count);
+    sched_getaffinity(0, sizeof(cpu_set_t), &host->seats[host->index].cores);
     return TUTTI_OK;
 }
 
@@ -104,7 +106,8 @@ tutti_status_t tt_host_share(tt_host_t *host, tt_exchange_t *exchange, bool is_a
 
     if (!holds)
         return tt_no_memory("the mapped link");
-    host->table_bytes = tt_round_up(count * sizeof(tt_presence_t) + count * count, page);
+    host->table_bytes =
+        tt_round_up(count * (sizeof(tt_presence_t) + sizeof(tt_seat_t) + count), page);
 
     size_t job_bytes = host->table_bytes + tt_host_am_bytes(host);
     size_t least_share = tt_channels_bytes(host->count, false) + 2 * page;

@@ -2,6 +2,7 @@
 #ifndef TT_TRANSPORT_SHM_HOST_H
 #define TT_TRANSPORT_SHM_HOST_H
 
+#include <sched.h>
 #include <unistd.h>
 
 #include "ucx_transport/shm/pool.h"
@@ -30,6 +31,12 @@ typedef struct {
     int heap_fd;               /* of its heap, or -1; guarded by the job's lock */
 } tt_local_t;
 
+/* Where a rank runs. It writes the cores, and the host's lowest rank the domains. */
+typedef struct {
+    cpu_set_t cores;
+    tt_domains_t domains;
+} tt_seat_t;
+
 struct tt_host {
     tt_job_transport_t *job;
     int count;
@@ -41,6 +48,7 @@ struct tt_host {
 
     /* The start of the job's part. */
     tt_presence_t *presences;
+    tt_seat_t *seats;
     _Atomic bool *has_sent; /* by receiver, then sender */
     size_t table_bytes;
 

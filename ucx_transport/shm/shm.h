@@ -34,6 +34,8 @@ tutti_status_t tt_host_share(tt_host_t *host, tt_exchange_t *exchange, bool is_a
                              bool *is_mapped);
 bool tt_host_probe_kernel_copy(const tt_host_t *host);
 void tt_host_allow_kernel_copy(tt_host_t *host, bool allowed);
+/* Collective over the job. Sets job->domains, unless they cannot matter. */
+tutti_status_t tt_host_find_domains(tt_host_t *host, tt_exchange_t *exchange);
 void tt_host_destroy(tt_host_t *host);
 
 /* Called with the job's lock. Takes in active messages, and returns whether there were any. */
