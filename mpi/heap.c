@@ -39,7 +39,10 @@ __attribute__((cold, noinline)) static void *find_next(const char *name)
 #define NEXT(name)                                                                                 \
     ({                                                                                             \
         static __typeof__(name) *_Atomic next;                                                     \
-        next ? next : (next = find_next(#name));                                                   \
+        __typeof__(name) *found = next;                                                            \
+        if (!found)                                                                                \
+            next = found = find_next(#name);                                                       \
+        found;                                                                                     \
     })
 
 /* NULL if the allocation is not for Tutti. An alignment that is invalid is the C library's to

@@ -5,6 +5,7 @@ libcore_la_SOURCES += \
 	ucx_transport/error.c \
 	ucx_transport/exchange.c \
 	ucx_transport/exposure.c \
+	ucx_transport/heap.h \
 	ucx_transport/job.c \
 	ucx_transport/link.h \
 	ucx_transport/matching.c ucx_transport/matching.h \

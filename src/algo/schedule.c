@@ -216,7 +216,7 @@ static void make_room(tt_builder_t *builder, tt_schedule_t *schedule)
 {
     size_t steps = (size_t)builder->step_count + 1;
 
-    schedule->actions = malloc(((size_t)builder->action_count + 1) * sizeof(tt_action_t));
+    schedule->actions = calloc((size_t)builder->action_count + 1, sizeof(tt_action_t));
     schedule->pieces = malloc(steps * sizeof(tt_piece_t));
     schedule->dependencies = malloc(5 * steps * sizeof(int));
     if (!schedule->actions || !schedule->pieces || !schedule->dependencies)

@@ -2,7 +2,7 @@
 #include "ucx_transport/memory.h"
 
 #include "api/check.h"
-#include "ucx_transport/shm/heap.h"
+#include "ucx_transport/heap.h"
 
 tutti_status_t tutti_alloc(size_t bytes, void **memory)
 {

@@ -31,7 +31,10 @@ typedef struct {
 typedef struct {
     tt_collective_t collective;
     tt_call_t call;
-    range_t *ranges; /* then, for each side, the blocks and the lengths; then a copy of send */
+    /* Each has an entry for each rank of the input, and then of the output. */
+    range_t *ranges;
+    char **blocks;
+    size_t *lengths;
 } uneven_t;
 
 #define BYTES_PER_RANK (2 * (sizeof(range_t) + sizeof(char *) + sizeof(size_t)))
@@ -40,14 +43,29 @@ typedef struct {
 
 static const char *const buffer_names[] = {[TT_INPUT] = "send", [TT_OUTPUT] = "recv"};
 
-static char **blocks_of(uneven_t *uneven, size_t size, tt_buffer_t buffer)
+static char **blocks_of(const uneven_t *uneven, size_t size, tt_buffer_t buffer)
 {
-    return (char **)(uneven->ranges + 2 * size) + 2 * size * buffer;
+    return uneven->blocks + size * buffer;
 }
 
-static size_t *lengths_of(uneven_t *uneven, size_t size, tt_buffer_t buffer)
+static size_t *lengths_of(const uneven_t *uneven, size_t size, tt_buffer_t buffer)
 {
-    return (size_t *)(blocks_of(uneven, size, buffer) + size);
+    return uneven->lengths + size * buffer;
+}
+
+/* Behind the tables come `more` bytes, at *rest. */
+static uneven_t *allocate(size_t size, size_t more, char **rest)
+{
+    size_t bytes = tt_round_up(sizeof(uneven_t) + size * BYTES_PER_RANK, _Alignof(max_align_t));
+    uneven_t *uneven = malloc(bytes + more);
+
+    if (!uneven)
+        return NULL;
+    uneven->ranges = (range_t *)(uneven + 1);
+    uneven->blocks = (char **)(uneven->ranges + 2 * size);
+    uneven->lengths = (size_t *)(uneven->blocks + 2 * size);
+    *rest = (char *)uneven + bytes;
+    return uneven;
 }
 
 static tutti_status_t check_displacement(size_t displ, size_t unit)
@@ -113,7 +131,8 @@ static bool is_in_place(const tt_engine_t *engine, const arguments_t *call, unev
 
     if (!is_alltoall(call->collective))
         return in[engine->rank] && in[engine->rank] == out[engine->rank];
-    return memcmp(in, out, size * (sizeof(char *) + sizeof(size_t))) == 0;
+    return memcmp(in, out, size * sizeof *in) == 0 &&
+           memcmp(uneven->lengths, uneven->lengths + size, size * sizeof(size_t)) == 0;
 }
 
 static int by_beginning(const void *a, const void *b)
@@ -205,28 +224,25 @@ static tutti_status_t check_own_block(const tt_engine_t *engine, const arguments
 /* An in-place alltoall sends from a copy. Doing without one would take scratch for every peer, and
  * so shorter slices, also on ranks that are not in place. This makes a new request, which holds the
  * copy. */
-static tutti_status_t copy_input(size_t size, size_t unit, uneven_t **uneven)
+static uneven_t *copy_input(size_t size, size_t unit, const uneven_t *uneven)
 {
-    size_t start = tt_round_up(sizeof(uneven_t) + size * BYTES_PER_RANK, _Alignof(max_align_t));
-    size_t bytes = start;
+    size_t bytes = 0;
+    char *next;
 
     for (size_t r = 0; r < size; r++)
-        bytes += lengths_of(*uneven, size, TT_INPUT)[r] * unit;
-    uneven_t *grown = malloc(bytes);
-    if (!grown)
-        return tt_no_memory("a copy of send");
-    *grown = **uneven;
-    grown->ranges = memcpy(grown + 1, (*uneven)->ranges, size * BYTES_PER_RANK);
-    *uneven = grown;
+        bytes += uneven->lengths[r] * unit;
 
-    char **blocks = blocks_of(grown, size, TT_INPUT);
-    for (size_t r = 0; r < size; r++) {
-        bytes = lengths_of(grown, size, TT_INPUT)[r] * unit;
-        if (bytes)
-            blocks[r] = memcpy((char *)grown + start, blocks[r], bytes);
-        start += bytes;
-    }
-    return TUTTI_OK;
+    uneven_t *copy = allocate(size, bytes, &next);
+    if (!copy)
+        return NULL;
+    copy->call = uneven->call;
+    copy->collective.operation.count = uneven->collective.operation.count;
+    memcpy(copy->blocks, uneven->blocks, 2 * size * sizeof(char *));
+    memcpy(copy->lengths, uneven->lengths, 2 * size * sizeof(size_t));
+    for (size_t r = 0; r < size; next += copy->lengths[r++] * unit)
+        if (copy->blocks[r])
+            copy->blocks[r] = memcpy(next, copy->blocks[r], copy->lengths[r] * unit);
+    return copy;
 }
 
 /* What the ranks must agree on, and what the plan may depend on. */
@@ -242,64 +258,72 @@ static void add_counts(size_t size, const arguments_t *call, uneven_t *uneven, t
     }
 }
 
-static tutti_status_t describe(const tutti_comm_t *comm, const arguments_t *call, uneven_t **result,
+static tutti_status_t describe(const tutti_comm_t *comm, const arguments_t *call, uneven_t *uneven,
                                tt_plan_key_t *key)
 {
     const tt_engine_t *engine = &comm->engine;
     size_t size = (size_t)engine->size;
-    uneven_t *uneven = *result;
 
     TT_TRY(tt_check_call(comm, call->collective, call->type, call->op, call->root, &uneven->call));
     if (call->missing)
         return tt_check_given(call->missing, NULL);
+    uneven->collective.operation.count = 0;
     TT_TRY(add_side(engine, call, uneven, TT_INPUT));
     TT_TRY(add_side(engine, call, uneven, TT_OUTPUT));
     TT_TRY(check_own_block(engine, call, uneven));
 
-    bool in_place = is_in_place(engine, call, uneven);
-    TT_TRY(check_overlaps(uneven->ranges, list_ranges(size, call, uneven, in_place)));
+    key->in_place = is_in_place(engine, call, uneven);
+    TT_TRY(check_overlaps(uneven->ranges, list_ranges(size, call, uneven, key->in_place)));
     add_counts(size, call, uneven, key);
-    key->in_place = in_place && !is_alltoall(call->collective);
-    if (in_place && !key->in_place)
-        TT_TRY(copy_input(size, tt_type_size(call->type), result));
-    for (tt_buffer_t buffer = TT_INPUT; buffer <= TT_OUTPUT; buffer++)
-        (*result)->collective.operation.layouts[buffer] =
-            (tt_layout_t){.blocks = blocks_of(*result, size, buffer),
-                          .lengths = lengths_of(*result, size, buffer)};
     return TUTTI_OK;
+}
+
+/* With a handle, the request is on the heap, and this takes it over. */
+static tutti_status_t launch(tutti_comm_t *comm, tt_plan_key_t *key, uneven_t *uneven,
+                             tutti_request_t **handle)
+{
+    size_t size = (size_t)comm->engine.size;
+
+    for (tt_buffer_t buffer = TT_INPUT; buffer <= TT_OUTPUT; buffer++)
+        uneven->collective.operation.layouts[buffer] = (tt_layout_t){
+            .blocks = blocks_of(uneven, size, buffer), .lengths = lengths_of(uneven, size, buffer)};
+    return tt_launch(comm, &uneven->call, key, &uneven->collective, handle);
 }
 
 static tutti_status_t run(tutti_comm_t *comm, const arguments_t *call, tutti_request_t **handle)
 {
-    range_t tables[RANKS_ON_STACK * BYTES_PER_RANK / sizeof(range_t)];
-    tt_plan_key_t key = {0};
+    range_t ranges[2 * RANKS_ON_STACK];
+    char *blocks[2 * RANKS_ON_STACK];
+    size_t lengths[2 * RANKS_ON_STACK];
     uneven_t on_stack;
+    tt_plan_key_t key = {0};
+    char *unused;
 
     if (handle)
         *handle = NULL;
     TT_TRY(tt_check_comm("comm", comm));
+    on_stack.ranges = ranges;
+    on_stack.blocks = blocks;
+    on_stack.lengths = lengths;
 
-    size_t table_bytes = (size_t)comm->engine.size * BYTES_PER_RANK;
-    bool fits = !handle && table_bytes <= sizeof tables;
-    uneven_t *on_heap = fits ? NULL : malloc(sizeof *on_heap + table_bytes);
-    uneven_t *uneven = fits ? &on_stack : on_heap;
-    if (!uneven)
-        return tt_refuse(comm, call->collective, tt_no_memory("a request"));
-    uneven->ranges = fits ? tables : (range_t *)(uneven + 1);
-    uneven->collective.operation.count = 0;
+    size_t size = (size_t)comm->engine.size;
+    uneven_t *uneven = handle || size > RANKS_ON_STACK ? allocate(size, 0, &unused) : &on_stack;
+    tutti_status_t status = uneven ? describe(comm, call, uneven, &key) : tt_no_memory("a request");
+    if (status == TUTTI_OK && key.in_place && is_alltoall(call->collective)) {
+        uneven_t *copy = copy_input(size, tt_type_size(call->type), uneven);
 
-    tutti_status_t status = describe(comm, call, &uneven, &key);
-    if (uneven != &on_stack && uneven != on_heap) {
-        free(on_heap);
-        on_heap = uneven;
+        if (uneven != &on_stack)
+            free(uneven);
+        uneven = copy;
+        key.in_place = false;
+        status = copy ? TUTTI_OK : tt_no_memory("a copy of send");
     }
-    if (status != TUTTI_OK) {
-        free(on_heap);
-        return tt_refuse(comm, call->collective, status);
-    }
-    status = tt_launch(comm, &uneven->call, &key, &uneven->collective, handle);
-    if (!handle && on_heap)
-        free(on_heap);
+
+    bool is_handed_over = status == TUTTI_OK && handle;
+    status = status == TUTTI_OK ? launch(comm, &key, uneven, handle)
+                                : tt_refuse(comm, call->collective, status);
+    if (uneven != &on_stack && !is_handed_over)
+        free(uneven);
     return status;
 }
 

@@ -67,7 +67,7 @@ static uint64_t fingerprint(const tt_class_choice_t *choice, const tt_shape_t *s
 }
 
 tutti_status_t tt_planner_choose(tt_planner_t *planner, const tt_shape_t *shape, size_t count,
-                                 tutti_type_t type)
+                                 tutti_type_t type, const tt_class_choice_t **choice)
 {
     tt_class_choice_t **row = &planner->choices[shape->collective][shape->ordered][shape->widened];
     size_t bytes = count * tt_type_size(type);
@@ -75,20 +75,20 @@ tutti_status_t tt_planner_choose(tt_planner_t *planner, const tt_shape_t *shape,
     size_t low = 0;
     size_t high = tt_class_size(size_class);
     size_t unit = shape->widened ? sizeof(uint16_t) : 1;
-    tt_choice_t choice;
+    tt_choice_t best;
 
     if (!*row && !(*row = calloc(TT_SIZE_CLASSES, sizeof **row)))
         return tt_no_memory("a table of algorithms");
     tt_selector_narrow(planner->selector, shape->collective, bytes, &low, &high);
-    TT_TRY(tt_select(planner->selector, shape, high / unit, unit, &choice));
+    TT_TRY(tt_select(planner->selector, shape, high / unit, unit, &best));
 
     tt_class_choice_t *kept = &(*row)[size_class];
-    *kept =
-        (tt_class_choice_t){low, high + 1, choice.algorithm, .slice_bytes = choice.slice * unit};
+    *kept = (tt_class_choice_t){low, high + 1, best.algorithm, .slice_bytes = best.slice * unit};
     kept->fingerprint = fingerprint(kept, shape);
+    *choice = kept;
     tt_log(planner->log, TT_LOG_INFO, "%s of %zu %s: algorithm %s",
            tutti_collective_name(shape->collective), count, tutti_type_name(type),
-           tt_algorithm_name(choice.algorithm));
+           tt_algorithm_name(best.algorithm));
     return TUTTI_OK;
 }
 

@@ -74,7 +74,7 @@ tt_reducer_t tt_planner_reducer(const tt_planner_t *planner, tutti_type_t type, 
 void tt_plan_add_reduction(const tt_planner_t *planner, tutti_type_t type, tutti_op_t op,
                            tt_plan_t *plan);
 tutti_status_t tt_planner_choose(tt_planner_t *planner, const tt_shape_t *shape, size_t count,
-                                 tutti_type_t type) TT_COLD;
+                                 tutti_type_t type, const tt_class_choice_t **choice) TT_COLD;
 
 TT_INLINE tutti_status_t tt_plan_make(tt_planner_t *planner, const tt_plan_key_t *key,
                                       tt_plan_t *plan)
@@ -98,13 +98,11 @@ TT_INLINE tutti_status_t tt_plan_make(tt_planner_t *planner, const tt_plan_key_t
             tt_plan_add_reduction(planner, type, op, plan);
     }
 
-    tt_class_choice_t *const *row =
-        &planner->choices[collective][plan->shape.ordered][plan->shape.widened];
-    unsigned size_class = tt_size_class(bytes);
-    if (TT_UNLIKELY(!*row || bytes < (*row)[size_class].low || bytes >= (*row)[size_class].end))
-        TT_TRY(tt_planner_choose(planner, &plan->shape, key->count, type));
-
-    const tt_class_choice_t *choice = &(*row)[size_class];
+    const tt_class_choice_t *row =
+        planner->choices[collective][plan->shape.ordered][plan->shape.widened];
+    const tt_class_choice_t *choice = row ? &row[tt_size_class(bytes)] : NULL;
+    if (TT_UNLIKELY(!choice || bytes < choice->low || bytes >= choice->end))
+        TT_TRY(tt_planner_choose(planner, &plan->shape, key->count, type, &choice));
     plan->algorithm = choice->algorithm;
     plan->slice_bytes = choice->slice_bytes;
     plan->fingerprint |= choice->fingerprint;

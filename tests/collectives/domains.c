@@ -18,6 +18,7 @@ typedef struct {
 
 static int own_core = -1;
 
+// NOLINTBEGIN(bugprone-reserved-identifier)
 int __real_sched_getaffinity(pid_t pid, size_t bytes, cpu_set_t *cores);
 int __wrap_sched_getaffinity(pid_t pid, size_t bytes, cpu_set_t *cores);
 
@@ -29,6 +30,7 @@ int __wrap_sched_getaffinity(pid_t pid, size_t bytes, cpu_set_t *cores)
     CPU_SET_S(own_core, bytes, cores);
     return 0;
 }
+// NOLINTEND(bugprone-reserved-identifier)
 
 static int core_of(const machine_t *machine, int rank)
 {

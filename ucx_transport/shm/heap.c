@@ -89,7 +89,7 @@ tutti_status_t tt_heap_allocate(size_t bytes, void **memory)
 
 TT_INLINE tt_block_t *find_allocated(const void *memory)
 {
-    tt_chunk_t *chunk = tt_chunk_of(memory);
+    tt_heap_chunk_t *chunk = tt_chunk_of(memory);
 
     if (!chunk)
         return NULL;
@@ -122,7 +122,7 @@ tutti_status_t tt_heap_free(void *memory)
         return tt_fail(TUTTI_ERR_INVALID,
                        "memory %p is not from tutti_alloc, or has been freed already", memory);
 
-    const tt_chunk_t *chunk = block->chunk;
+    const tt_heap_chunk_t *chunk = block->chunk;
     if (TT_LIKELY(chunk->block_bytes <= LARGEST_KEPT && chunk->is_shared &&
                   (cache->room >= weight(block) || make_room(cache, block)))) {
         TT_ASSERT(chunk->size_class < KEPT_CLASSES);

@@ -59,11 +59,14 @@ static tt_leaf_t *make_leaf(uintptr_t index)
     if (leaf || index >= TT_LEAVES)
         return leaf;
     leaf = mmap(NULL, sizeof *leaf, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return leaf == MAP_FAILED ? NULL : (tt_heap.leaves[index] = leaf);
+    if (leaf == MAP_FAILED)
+        return NULL;
+    tt_heap.leaves[index] = leaf;
+    return leaf;
 }
 
 /* Called with the lock. `entry` is the chunk, or NULL to take it out. */
-static bool set_granules(const tt_chunk_t *chunk, tt_chunk_t *entry)
+static bool set_granules(const tt_heap_chunk_t *chunk, tt_heap_chunk_t *entry)
 {
     uintptr_t first = (uintptr_t)chunk->data / GRANULE;
 
@@ -78,7 +81,7 @@ static bool set_granules(const tt_chunk_t *chunk, tt_chunk_t *entry)
 }
 
 /* UCX's cache of registrations hears of madvise, but not of a hole that fallocate punches. */
-static void drop_pages(const tt_chunk_t *chunk, const char *data, size_t bytes)
+static void drop_pages(const tt_heap_chunk_t *chunk, const char *data, size_t bytes)
 {
     size_t page = tt_page_bytes();
     uintptr_t start = tt_round_up((uintptr_t)data, page);
@@ -88,7 +91,7 @@ static void drop_pages(const tt_chunk_t *chunk, const char *data, size_t bytes)
         madvise((void *)start, end - start, chunk->is_shared ? MADV_REMOVE : MADV_DONTNEED);
 }
 
-static void destroy_chunk(tt_chunk_t *chunk)
+static void destroy_chunk(tt_heap_chunk_t *chunk)
 {
     drop_pages(chunk, chunk->mapping, chunk->place.length);
     munmap(chunk->mapping, chunk->place.length);
@@ -97,7 +100,7 @@ static void destroy_chunk(tt_chunk_t *chunk)
     free(chunk);
 }
 
-static tutti_status_t map_chunk(tt_chunk_t *chunk)
+static tutti_status_t map_chunk(tt_heap_chunk_t *chunk)
 {
     static _Atomic size_t chunks_made;
 
@@ -118,7 +121,7 @@ static tutti_status_t map_chunk(tt_chunk_t *chunk)
     return TUTTI_OK;
 }
 
-static tutti_status_t create_chunk(unsigned size_class, tt_chunk_t **result)
+static tutti_status_t create_chunk(unsigned size_class, tt_heap_chunk_t **result)
 {
     size_t bytes = tt_class_size(size_class);
     size_t stride = bytes + (bytes >= STAGGER_PERIOD ? STAGGER : 0);
@@ -128,16 +131,16 @@ static tutti_status_t create_chunk(unsigned size_class, tt_chunk_t **result)
 
     TT_TRY(check_room(bytes));
 
-    tt_chunk_t *chunk = malloc(sizeof *chunk + count * sizeof(tt_block_t));
+    tt_heap_chunk_t *chunk = malloc(sizeof *chunk + count * sizeof(tt_block_t));
     if (!chunk)
         return tt_no_memory("a chunk's record");
     /* The mapping has one granule to spare, since it may begin anywhere. */
-    *chunk = (tt_chunk_t){.stride = stride,
-                          .block_bytes = bytes,
-                          .block_count = count,
-                          .size_class = size_class,
-                          .is_shared = true,
-                          .place.length = granules + GRANULE};
+    *chunk = (tt_heap_chunk_t){.stride = stride,
+                               .block_bytes = bytes,
+                               .block_count = count,
+                               .size_class = size_class,
+                               .is_shared = true,
+                               .place.length = granules + GRANULE};
     memset(chunk->blocks, 0, count * sizeof(tt_block_t));
 
     tutti_status_t status = map_chunk(chunk);
@@ -149,7 +152,7 @@ static tutti_status_t create_chunk(unsigned size_class, tt_chunk_t **result)
 }
 
 /* Called with the lock. */
-static tt_block_t *take_from(tt_chunk_t *chunk)
+static tt_block_t *take_from(tt_heap_chunk_t *chunk)
 {
     tt_block_t *block = chunk->free_blocks;
 
@@ -167,7 +170,7 @@ tutti_status_t tt_block_take(unsigned size_class, tt_block_t **block)
 {
     pthread_mutex_lock(&tt_heap.lock);
 
-    tt_chunk_t *chunk = LIST_FIRST(&tt_heap.open[size_class]);
+    tt_heap_chunk_t *chunk = LIST_FIRST(&tt_heap.open[size_class]);
     *block = chunk ? take_from(chunk) : NULL;
     pthread_mutex_unlock(&tt_heap.lock);
     if (*block)
@@ -191,7 +194,7 @@ tutti_status_t tt_block_take(unsigned size_class, tt_block_t **block)
 
 void tt_block_give_back(tt_block_t *block)
 {
-    tt_chunk_t *chunk = block->chunk;
+    tt_heap_chunk_t *chunk = block->chunk;
 
     if (chunk->block_count > 1)
         drop_pages(chunk, tt_block_data(block), chunk->stride);
@@ -215,7 +218,7 @@ void tt_block_give_back(tt_block_t *block)
 
 bool tt_heap_locate(const void *data, size_t bytes, tt_reference_t *reference, int *fd)
 {
-    const tt_chunk_t *chunk = tt_chunk_of(data);
+    const tt_heap_chunk_t *chunk = tt_chunk_of(data);
 
     if (!chunk || !chunk->is_shared)
         return false;

@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "ucx_transport/shm/heap.h"
+#include "ucx_transport/heap.h"
 #include "util/size_class.h"
 
 /* Chunks are found through a two-level table of granules. No other memory shares a granule with a
@@ -15,15 +15,15 @@
 #define TT_LEAF_BITS 14
 #define TT_LEAVES (1 << (48 - TT_GRANULE_BITS - TT_LEAF_BITS))
 
-typedef struct tt_chunk tt_chunk_t;
-typedef tt_chunk_t *_Atomic tt_leaf_t[1 << TT_LEAF_BITS];
+typedef struct tt_heap_chunk tt_heap_chunk_t;
+typedef tt_heap_chunk_t *_Atomic tt_leaf_t[1 << TT_LEAF_BITS];
 
 typedef struct tt_block {
     struct tt_block *next; /* in a list of free blocks; the block itself while the user has it */
-    tt_chunk_t *chunk;
+    tt_heap_chunk_t *chunk;
 } tt_block_t;
 
-struct tt_chunk {
+struct tt_heap_chunk {
     char *data;
     size_t stride;
     size_t block_bytes;
@@ -48,14 +48,14 @@ typedef struct {
     int fd; /* -1 until the first chunk */
     uint64_t file_bytes;
     tt_map_t places;
-    LIST_HEAD(, tt_chunk) chunks;                /* those that are shared */
-    LIST_HEAD(, tt_chunk) open[TT_SIZE_CLASSES]; /* and of them, those with a block left */
+    LIST_HEAD(, tt_heap_chunk) chunks;                /* those that are shared */
+    LIST_HEAD(, tt_heap_chunk) open[TT_SIZE_CLASSES]; /* and of them, those with a block left */
     tt_leaf_t *_Atomic leaves[TT_LEAVES];
 } tt_heap_t;
 
 extern tt_heap_t tt_heap __attribute__((visibility("hidden")));
 
-TT_INLINE tt_chunk_t *tt_chunk_of(const void *address)
+TT_INLINE tt_heap_chunk_t *tt_chunk_of(const void *address)
 {
     uintptr_t granule = (uintptr_t)address >> TT_GRANULE_BITS;
     uintptr_t index = granule >> TT_LEAF_BITS;

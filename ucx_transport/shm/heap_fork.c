@@ -11,7 +11,7 @@
 #define PRIVATE (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
 
 /* Reading a hole would fill it, so only the pages that exist are copied. */
-static char *copy_of(const tt_chunk_t *chunk)
+static char *copy_of(const tt_heap_chunk_t *chunk)
 {
     char *copy = mmap(NULL, chunk->place.length, PROT_READ | PROT_WRITE, PRIVATE, -1, 0);
     off_t first = (off_t)chunk->place.start;
@@ -31,7 +31,7 @@ static char *copy_of(const tt_chunk_t *chunk)
 
 void tt_heap_before_fork(void)
 {
-    tt_chunk_t *chunk;
+    tt_heap_chunk_t *chunk;
 
     pthread_mutex_lock(&tt_heap.lock);
     LIST_FOREACH(chunk, &tt_heap.chunks, link)
@@ -40,7 +40,7 @@ void tt_heap_before_fork(void)
 
 void tt_heap_in_parent(void)
 {
-    tt_chunk_t *chunk;
+    tt_heap_chunk_t *chunk;
 
     LIST_FOREACH(chunk, &tt_heap.chunks, link)
         if (chunk->copy)
@@ -50,7 +50,7 @@ void tt_heap_in_parent(void)
 
 /* Without memory for a copy, the child can still exec, but cannot touch the chunk. UCX 1.13
  * replaces the C library's mremap with one that loses the last argument. */
-static void make_private(tt_chunk_t *chunk)
+static void make_private(tt_heap_chunk_t *chunk)
 {
     size_t bytes = chunk->place.length;
 
@@ -63,7 +63,7 @@ static void make_private(tt_chunk_t *chunk)
 /* The child's new blocks come from a file of its own. */
 void tt_heap_in_child(void)
 {
-    for (tt_chunk_t *chunk; (chunk = LIST_FIRST(&tt_heap.chunks));) {
+    for (tt_heap_chunk_t *chunk; (chunk = LIST_FIRST(&tt_heap.chunks));) {
         make_private(chunk);
         LIST_REMOVE(chunk, link);
         LIST_INIT(&tt_heap.open[chunk->size_class]);

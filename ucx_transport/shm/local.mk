@@ -4,7 +4,7 @@ libcore_la_SOURCES += \
 	ucx_transport/shm/channel.h \
 	ucx_transport/shm/channels.c \
 	ucx_transport/shm/domains.c \
-	ucx_transport/shm/heap.c ucx_transport/shm/heap.h \
+	ucx_transport/shm/heap.c \
 	ucx_transport/shm/heap_chunk.c ucx_transport/shm/heap_chunk.h \
 	ucx_transport/shm/heap_fork.c \
 	ucx_transport/shm/host.c ucx_transport/shm/host.h \

@@ -3,8 +3,8 @@
  * neighbour just before it first refers to it there, so only ranks that read a heap hold it. */
 #include <errno.h>
 
+#include "ucx_transport/heap.h"
 #include "ucx_transport/memory.h"
-#include "ucx_transport/shm/heap.h"
 #include "ucx_transport/shm/host.h"
 
 /* The neighbour's socket may be full. The data then travels as an ordinary buffer does. */

@@ -3,8 +3,8 @@
  *
  * jemalloc and mimalloc could cut such pages into blocks. But their builds in distributions replace
  * the program's malloc, and neither can refuse a pointer that it did not give out. */
-#ifndef TT_TRANSPORT_SHM_HEAP_H
-#define TT_TRANSPORT_SHM_HEAP_H
+#ifndef TT_TRANSPORT_HEAP_H
+#define TT_TRANSPORT_HEAP_H
 
 #include "ucx_transport/access.h"
 
