@@ -36,7 +36,7 @@ struct tt_heap_chunk {
     char *copy;       /* during a fork */
 
     /* The heap's lock guards the rest. */
-    LIST_ENTRY(tt_chunk) link, open_link;
+    LIST_ENTRY(tt_heap_chunk) link, open_link;
     size_t blocks_taken;
     size_t blocks_ever_taken;
     tt_block_t *free_blocks;
