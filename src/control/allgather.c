@@ -1,7 +1,8 @@
-/* Bruck's allgather between partners: in round k a rank sends all that it has to rank - 2^k. */
+/* An allgather between partners, by the steps of allgather_plan.h. */
 #include <stdlib.h>
 #include <string.h>
 
+#include "control/allgather_plan.h"
 #include "control/monitor_state.h"
 
 #define CHUNK_BYTES (64 * TT_KIB)
@@ -172,16 +173,14 @@ static tutti_status_t receive_blocks(exchange_t *exchange, int peer, size_t rema
 
 static tutti_status_t run_rounds(exchange_t *exchange)
 {
-    int rank = exchange->monitor->rank;
-    int size = exchange->monitor->size;
+    const tt_monitor_t *monitor = exchange->monitor;
+    tt_allgather_plan_t plan =
+        tt_allgather_plan(monitor->rank, monitor->size, exchange->head.bytes_per_rank,
+                          monitor->job_ranks, monitor->control->procs.hosts);
 
-    for (int distance = 1; distance < size; distance *= 2) {
-        size_t bytes =
-            tt_min((size_t)distance, (size_t)(size - distance)) * exchange->head.bytes_per_rank;
-
-        TT_TRY(send_blocks(exchange, (rank - distance + size) % size, bytes));
-        TT_TRY(receive_blocks(exchange, (rank + distance) % size, bytes));
-    }
+    for (const tt_allgather_step_t *step = plan.steps; step < plan.steps + plan.count; step++)
+        TT_TRY((step->is_send ? send_blocks : receive_blocks)(
+            exchange, step->peer, (size_t)step->blocks * exchange->head.bytes_per_rank));
     return TUTTI_OK;
 }
 

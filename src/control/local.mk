@@ -1,5 +1,6 @@
 libcore_la_SOURCES += \
 	src/control/allgather.c \
+	src/control/allgather_plan.c src/control/allgather_plan.h \
 	src/control/compare.c \
 	src/control/control.c src/control/control.h \
 	src/control/faults.c \
