@@ -590,6 +590,8 @@ typedef struct tutti_peer_info {
     int host;            /* hosts are numbered from 0, by their lowest rank */
     bool has_endpoint;   /* whether this rank's job has made a UCX endpoint to it */
     uint64_t bytes_sent; /* by this rank's collectives so far */
+    /* UCX's transports and devices on that endpoint, such as "rc_verbs/mlx5_0:1.0"; else "" */
+    char transports[128];
 } tutti_peer_info_t;
 
 /* Local. Fills *info, whose struct_size the caller sets; it becomes the number of bytes filled. */

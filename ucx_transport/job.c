@@ -1,4 +1,5 @@
 /* The job's transport: how the ranks agree on their links, and how it is polled. */
+#include <math.h>
 #include <sched.h>
 #include <stdlib.h>
 
@@ -12,13 +13,28 @@
 /* What each rank says first. */
 typedef struct {
     tt_host_contact_t contact;
-    double net_rate;
+    tt_rdma_offer_t offer;
     tt_cpu_quota_t quota;
     cpu_set_t cores;
 } resources_t;
 
-/* What each rank has found out about its own host. */
 enum { ALLOWS_SHM = 1, CAN_MAP = 2, CAN_COPY = 4, OVERSUBSCRIBED = 8 };
+
+/* What each rank has found out about its own host. */
+typedef struct {
+    uint32_t flags;
+    float rdma_rate, tcp_rate;
+} findings_t;
+
+/* What setting up needs only for a while. The arrays have an entry for each rank. */
+typedef struct {
+    resources_t *all;
+    tt_rdma_offer_t *offers;
+    findings_t *findings;
+    tt_ucx_selection_t selection;
+    tt_active_ports_t ports;
+    tt_rdma_summary_t rdma;
+} survey_t;
 
 static bool is_local(const tt_job_transport_params_t *params, int rank)
 {
@@ -47,7 +63,7 @@ static bool is_oversubscribed(const tt_job_transport_params_t *params, const res
 }
 
 static tutti_status_t check_forced_link(const tt_job_transport_params_t *params, int rank,
-                                        uint8_t found)
+                                        uint32_t found)
 {
     const tt_settings_t *settings = params->settings;
 
@@ -69,19 +85,21 @@ static tutti_status_t check_forced_link(const tt_job_transport_params_t *params,
 }
 
 /* Every rank sees the same findings, so all decide, or refuse, alike. */
-static tutti_status_t decide(tt_job_transport_t *job, const resources_t *all,
-                             const uint8_t *findings)
+static tutti_status_t decide(tt_job_transport_t *job, const findings_t *findings)
 {
     const tt_job_transport_params_t *params = &job->params;
-    uint8_t everywhere = CAN_MAP | CAN_COPY;
+    uint32_t everywhere = CAN_MAP | CAN_COPY;
 
-    job->net_rate = all[0].net_rate;
+    job->net_rate = findings[0].rdma_rate;
     for (int r = 0; r < params->size; r++) {
-        TT_TRY(check_forced_link(params, r, findings[r]));
-        everywhere &= findings[r];
-        job->oversubscribed[params->host_of[r]] |= (findings[r] & OVERSUBSCRIBED) != 0;
-        if (all[r].net_rate < job->net_rate)
-            job->net_rate = all[r].net_rate;
+        const findings_t *found = &findings[r];
+
+        TT_TRY(check_forced_link(params, r, found->flags));
+        everywhere &= found->flags;
+        job->oversubscribed[params->host_of[r]] |= (found->flags & OVERSUBSCRIBED) != 0;
+        job->net_rate = fmin(job->net_rate, found->rdma_rate);
+        if (found->tcp_rate > 0 && (job->tcp_rate == 0 || found->tcp_rate < job->tcp_rate))
+            job->tcp_rate = found->tcp_rate;
     }
     job->mapped = everywhere & CAN_MAP;
     job->ucx_link = params->settings->link == TT_LINK_READ ? &tt_read_link : &tt_tag_link;
@@ -99,13 +117,14 @@ static tutti_status_t decide(tt_job_transport_t *job, const resources_t *all,
 }
 
 static tutti_status_t try_host(tt_job_transport_t *job, tt_exchange_t *exchange,
-                               const resources_t *all, uint8_t *found)
+                               const survey_t *survey, uint32_t *found)
 {
+    const resources_t *all = survey->all;
     const tt_job_transport_params_t *params = &job->params;
     int link = params->settings->link;
     bool is_mapped = false;
 
-    *found = (tt_ucx_allows_shared_memory() ? ALLOWS_SHM : 0) |
+    *found = (tt_ucx_allows_shared_memory(&survey->selection) ? ALLOWS_SHM : 0) |
              (is_oversubscribed(params, all) ? OVERSUBSCRIBED : 0);
     if (link != TT_LINK_AUTO && link != TT_LINK_MAPPED)
         return TUTTI_OK;
@@ -115,35 +134,52 @@ static tutti_status_t try_host(tt_job_transport_t *job, tt_exchange_t *exchange,
     TT_TRY(tt_host_share(job->host, exchange, *found & ALLOWS_SHM, &is_mapped));
     if (is_mapped)
         *found |= CAN_MAP;
-    if (is_mapped && params->settings->copy != TT_COPY_STAGED && tt_ucx_allows_kernel_copy() &&
-        tt_host_probe_kernel_copy(job->host))
+    if (is_mapped && params->settings->copy != TT_COPY_STAGED &&
+        tt_ucx_allows_kernel_copy(&survey->selection) && tt_host_probe_kernel_copy(job->host))
         *found |= CAN_COPY;
     return TUTTI_OK;
 }
 
-static tutti_status_t set_up(tt_job_transport_t *job, tt_exchange_t *exchange, resources_t *all,
-                             uint8_t *findings)
+static tutti_status_t choose_devices(const tt_job_transport_params_t *params, survey_t *survey,
+                                     findings_t *found)
+{
+    double tcp_rate = 0;
+
+    for (int r = 0; r < params->size; r++)
+        survey->offers[r] = survey->all[r].offer;
+    tt_rdma_choose(&survey->ports, survey->offers, params->host_of, params->size, params->rank,
+                   &survey->rdma);
+    found->rdma_rate = (float)survey->rdma.host_rate;
+    if (params->hosts > 1 || *params->settings->rails)
+        TT_TRY(tt_rails_rate(params->settings, survey->selection.devices, &tcp_rate));
+    found->tcp_rate = (float)tcp_rate;
+    return TUTTI_OK;
+}
+
+static tutti_status_t set_up(tt_job_transport_t *job, tt_exchange_t *exchange, survey_t *survey)
 {
     const tt_job_transport_params_t *params = &job->params;
     resources_t mine = {.quota = tt_cgroup_cpu_quota("")};
-    tt_rdma_summary_t rdma;
-    uint8_t found;
+    findings_t found = {0};
 
-    tt_rdma_summarize(&rdma);
-    mine.net_rate = tt_ucx_allows_rdma() ? rdma.rate : 0;
+    TT_TRY(tt_ucx_selection_read(params->log, &survey->selection));
+    if (tt_ucx_allows_rdma(&survey->selection) && !*params->settings->rails)
+        tt_active_ports_find(&survey->ports);
+    mine.offer = tt_rdma_offer(&survey->ports, survey->selection.devices);
     if (sched_getaffinity(0, sizeof mine.cores, &mine.cores) != 0)
         memset(&mine.cores, 0xff, sizeof mine.cores);
     TT_TRY(tt_host_create(job, &mine.contact, &job->host));
-    TT_TRY(exchange->allgather(exchange->context, &mine, sizeof mine, all));
-    TT_TRY(try_host(job, exchange, all, &found));
-    TT_TRY(exchange->allgather(exchange->context, &found, sizeof found, findings));
-    TT_TRY(decide(job, all, findings));
+    TT_TRY(exchange->allgather(exchange->context, &mine, sizeof mine, survey->all));
+    TT_TRY(try_host(job, exchange, survey, &found.flags));
+    TT_TRY(choose_devices(params, survey, &found));
+    TT_TRY(exchange->allgather(exchange->context, &found, sizeof found, survey->findings));
+    TT_TRY(decide(job, survey->findings));
     if (job->mapped)
         TT_TRY(tt_host_find_domains(job->host, exchange));
     /* The ranks of one host that share memory need nothing from UCX. */
     if (job->mapped && params->hosts == 1)
         return TUTTI_OK;
-    return tt_worker_create(job, &rdma, exchange, &job->worker);
+    return tt_rails_create(job, &survey->selection, &survey->rdma, exchange);
 }
 
 tutti_status_t tt_job_transport_create(const tt_job_transport_params_t *params,
@@ -154,17 +190,25 @@ tutti_status_t tt_job_transport_create(const tt_job_transport_params_t *params,
     if (!job)
         return tt_no_memory("the transport");
     job->params = *params;
+    job->rails_fd = -1;
     pthread_mutex_init(&job->lock, NULL);
     STAILQ_INIT(&job->retired);
     job->oversubscribed = calloc((size_t)params->hosts, sizeof *job->oversubscribed);
 
-    resources_t *all = malloc((size_t)params->size * sizeof *all);
-    uint8_t *findings = malloc((size_t)params->size);
-    tutti_status_t status = job->oversubscribed && all && findings
-                                ? set_up(job, exchange, all, findings)
+    survey_t *survey = calloc(1, sizeof *survey);
+    if (!survey)
+        return tt_no_memory("the table of peers");
+    survey->all = malloc((size_t)params->size * sizeof *survey->all);
+    survey->offers = malloc((size_t)params->size * sizeof *survey->offers);
+    survey->findings = malloc((size_t)params->size * sizeof *survey->findings);
+
+    tutti_status_t status = job->oversubscribed && survey->all && survey->offers && survey->findings
+                                ? set_up(job, exchange, survey)
                                 : tt_no_memory("the table of peers");
-    free(all);
-    free(findings);
+    free(survey->all);
+    free(survey->offers);
+    free(survey->findings);
+    free(survey);
     return status;
 }
 
@@ -184,10 +228,10 @@ void tt_job_transport_destroy(tt_job_transport_t *job)
 {
     if (!job)
         return;
-    tt_worker_disconnect(job->worker);
+    tt_rails_disconnect(job);
     free_retired(job, __builtin_inf());
     TT_ASSERT(job->addresses.count == 0 && job->memories.count == 0);
-    tt_worker_destroy(job->worker);
+    tt_rails_destroy(job);
     tt_host_destroy(job->host);
     pthread_mutex_destroy(&job->lock);
     free(job->domains);
@@ -215,7 +259,7 @@ static bool poll_and_unlock(tt_job_transport_t *job, tt_transport_t *transport)
     if (job->host)
         moved = tt_host_poll(job->host);
     if (job->worker)
-        moved |= tt_worker_poll(job->worker);
+        moved |= tt_rails_poll(job);
     job->polling = NULL;
     pthread_mutex_unlock(&job->lock);
     return moved;
@@ -239,16 +283,16 @@ void tt_job_transport_tick(tt_job_transport_t *job)
 
     if (!job->worker || pthread_mutex_trylock(&job->lock) != 0)
         return;
-    tt_worker_settle(job->worker);
+    tt_rails_settle(job);
     STAILQ_FOREACH(address, &job->retired, link)
-        tt_worker_drain(job->worker, &address->range);
+        tt_rails_drain(job, &address->range);
     free_retired(job, tt_run_time());
     pthread_mutex_unlock(&job->lock);
 }
 
 bool tt_job_transport_flush(tt_job_transport_t *job)
 {
-    return !job->worker || tt_worker_flush(job->worker);
+    return tt_rails_flush(job);
 }
 
 void tt_job_transport_expect_ring(tt_job_transport_t *job)
@@ -259,6 +303,5 @@ void tt_job_transport_expect_ring(tt_job_transport_t *job)
 
 bool tt_job_transport_arm(tt_job_transport_t *job, int *fd)
 {
-    *fd = -1;
-    return !job->worker || tt_worker_arm(job->worker, fd);
+    return tt_rails_arm(job, fd);
 }

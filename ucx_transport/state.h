@@ -27,12 +27,13 @@ typedef struct tt_address_range {
 struct tt_job_transport {
     tt_job_transport_params_t params;
     bool mapped;
-    double net_rate;
+    double net_rate, tcp_rate;
     bool *oversubscribed;  /* by host */
     tt_domains_t *domains; /* NULL, or by rank */
     const tt_link_t *ucx_link;
     tt_host_t *host;     /* NULL without the mapped link */
-    tt_worker_t *worker; /* NULL if no rank needs UCX */
+    tt_worker_t *worker; /* of the first rail; NULL if no rank needs UCX */
+    int rails_fd;        /* -1 without TUTTI_RAILS */
 
     /* It guards all that the communicators share, and is never held while a user's code runs. */
     pthread_mutex_t lock;
@@ -69,6 +70,7 @@ struct tt_transport {
     tt_transport_facts_t facts;
     tt_range_t *address;
     uint32_t *peer_addresses;
+    uint64_t broken_rails;
     tt_channels_t *channels; /* NULL without the mapped link */
 
     tt_peer_t **peers; /* by rank */
@@ -81,6 +83,7 @@ struct tt_transport {
     uint64_t exposures_made;
     int reducing_accesses; /* emulated ones */
 
+    tt_buffers_t buffers;
     LIST_HEAD(, tt_memory) memories;
     tt_map_t own_memories; /* the same, by address */
     uint64_t memories_made;

@@ -43,7 +43,7 @@ struct tt_transfer {
     /* The link's own. */
     bool begun;
     uint32_t turn;     /* its place in the queue to or from the peer */
-    uint32_t awaiting; /* the mapped cell that must be consumed before a send ends */
+    uint32_t awaiting; /* the count of consumed cells, or of retired fragments, at which it ends */
     bool exposed;
     tt_peer_t *peer;
     tt_advance_fn advance;

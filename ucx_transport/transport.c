@@ -53,6 +53,7 @@ static void find_facts(tt_transport_t *transport)
     facts->mapped = job->mapped;
     facts->networked = params->size > 1 && (!job->mapped || params->hosts > 1);
     facts->net_rate = job->net_rate;
+    facts->tcp_rate = job->tcp_rate;
     for (int r = 0; r < params->size; r++)
         facts->oversubscribed |= job->oversubscribed[job->params.host_of[params->job_ranks[r]]];
 }
@@ -77,13 +78,16 @@ tutti_status_t tt_transport_create(tt_job_transport_t *job, const tt_transport_p
         return tt_no_memory("the table of peers");
     TT_TRY(take_address(transport));
     address->address = transport->address->start;
+    address->broken_rails = tt_rails_broken(job, params->job_ranks, params->size);
     return job->host ? tt_channels_create(transport, &address->channels) : TUTTI_OK;
 }
 
 tutti_status_t tt_transport_connect(tt_transport_t *transport, const tt_transport_address_t *all)
 {
-    for (int r = 0; r < transport->params.size; r++)
+    for (int r = 0; r < transport->params.size; r++) {
         transport->peer_addresses[r] = (uint32_t)all[r].address;
+        transport->broken_rails |= all[r].broken_rails;
+    }
     return transport->channels ? tt_channels_attach(transport, all) : TUTTI_OK;
 }
 
@@ -131,6 +135,11 @@ TT_INLINE tt_progress_t start(tt_peer_t *peer, tt_turns_t *turns, tt_advance_fn 
     transfer->peer = peer;
     transfer->advance = advance;
     return advance(peer->transport, transfer);
+}
+
+void tt_transport_declare_buffers(tt_transport_t *transport, const tt_buffers_t *buffers)
+{
+    transport->buffers = *buffers;
 }
 
 tt_progress_t tt_transport_send(tt_transport_t *transport, int rank, tt_transfer_t *transfer)
@@ -270,8 +279,7 @@ static void give_address_back(tt_transport_t *transport, bool failed)
     bool retires = job->worker && (failed || !LIST_EMPTY(&address->memhs));
 
     pthread_mutex_lock(&job->lock);
-    if (job->worker)
-        tt_worker_drain(job->worker, &address->range);
+    tt_rails_drain(job, &address->range);
     if (retires) {
         address->expires = tt_run_time() + RETIRED_SECONDS;
         STAILQ_INSERT_TAIL(&job->retired, address, link);
@@ -320,7 +328,6 @@ void tt_transport_describe(const tt_transport_t *transport, int rank, tutti_peer
 
     info->link = tt_link_to(transport, rank)->name;
     info->host = transport->params.host_of[rank];
-    info->has_endpoint =
-        job->worker && tt_worker_has_endpoint(job, transport->params.job_ranks[rank]);
+    tt_rails_describe(job, transport->params.job_ranks[rank], info);
     info->bytes_sent = transport->peers[rank] ? transport->peers[rank]->bytes_sent : 0;
 }

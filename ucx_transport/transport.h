@@ -94,12 +94,14 @@ typedef struct {
     bool networked;      /* some ranks use UCX */
     bool oversubscribed; /* on some host, the job has more ranks than it may use cores */
     double net_rate;     /* bytes a second of the slowest host's RDMA ports; 0 without them */
+    double tcp_rate;     /* the same of the interfaces; 0 if none says how fast it is */
 } tt_transport_facts_t;
 
 /* What each rank tells the others about its end of a new communicator. */
 typedef struct {
-    uint64_t channels; /* from a host's lowest rank: where they lie in its shared memory */
-    uint64_t address;  /* of the rank's communicator, in its tags and active messages */
+    uint64_t channels;     /* from a host's lowest rank: where they lie in its shared memory */
+    uint64_t address;      /* of the rank's communicator, in its tags and active messages */
+    uint64_t broken_rails; /* which the communicator will do without */
 } tt_transport_address_t;
 
 /* Local. *result may be set, and must then be destroyed, even if this fails. */
@@ -127,6 +129,19 @@ typedef struct {
 } tt_transport_error_t;
 
 const tt_transport_error_t *tt_transport_error(const tt_transport_t *transport);
+
+typedef struct {
+    const char *data;
+    size_t bytes;
+} tt_span_t;
+
+/* A collective's input, output and scratch. Any may be empty. */
+typedef struct {
+    tt_span_t spans[3];
+} tt_buffers_t;
+
+/* Until the next such call, a link that registers a part of one of these registers all of it. */
+void tt_transport_declare_buffers(tt_transport_t *transport, const tt_buffers_t *buffers);
 
 /* Queue a transfer behind the earlier ones with that rank, and make a first attempt. Until it is
  * done, the caller repeats transfer->advance. */

@@ -91,6 +91,7 @@ static void barrier(const tt_team_t *team)
 static tt_cost_t tree_cost(const tt_model_t *model, double bytes, bool by_shares, double work)
 {
     tt_cost_t cost = {0};
+    double rendezvous = 0;
 
     for (int span = 1; span < model->size; span *= 2) {
         int senders = tt_exchange_senders(model, span);
@@ -99,10 +100,12 @@ static tt_cost_t tree_cost(const tt_model_t *model, double bytes, bool by_shares
         if (senders > 0)
             senders = tt_most(1, senders / (2 * span));
         cost.per_slice += tt_busy(model, bytes * part, senders) + work;
+        rendezvous = fmax(rendezvous, tt_rendezvous(model, bytes * part, senders));
         if (2 * span <= model->size)
-            cost.pass += tt_latency(model, senders);
+            cost.pass += tt_rendezvous(model, bytes * part, senders) + tt_latency(model, senders);
     }
     cost.pass += cost.per_slice;
+    cost.per_slice += rendezvous;
     return cost;
 }
 

@@ -62,7 +62,7 @@ static tt_cost_t chain_cost(const tt_model_t *model, double bytes, double work, 
     return (tt_cost_t){
         .pass = near_hops * (tt_hop(model, bytes, 0) + work) +
                 far_hops * (tt_hop(model, bytes, 1) + work),
-        .per_slice = slowest + work,
+        .per_slice = tt_rendezvous(model, bytes, senders) + slowest + work,
         .slots = slots,
     };
 }

@@ -107,7 +107,11 @@ static double exchange_time(const tt_model_t *model, double each)
 {
     int senders = tt_shift_senders(model, model->size);
 
-    return model->size > 1 ? tt_latency(model, senders) + tt_fan(model, each, senders) : 0;
+    if (model->size == 1)
+        return 0;
+    return tt_rendezvous(model, each, senders) + tt_latency(model, senders) +
+           tt_fan(model, each, senders) +
+           tt_incast(model, each * (model->size - model->per_host), senders);
 }
 
 static tt_cost_t allgather_cost(const tt_model_t *model, double bytes)

@@ -147,10 +147,12 @@ static tt_cost_t one_way(const tt_model_t *model, double bytes, int levels, bool
     for (int level = 0; level < levels; level++) {
         int senders = tt_least(1, tt_exchange_senders(model, 2 << level));
 
-        cost.pass += tt_latency(model, senders) +
+        cost.pass += tt_rendezvous(model, bytes / TREES, senders) + tt_latency(model, senders) +
                      children * (tt_busy(model, bytes / TREES, senders) + work / TREES);
     }
-    cost.per_slice = children * (tt_busy(model, bytes / TREES, off_host) + work / TREES);
+    cost.per_slice = tt_rendezvous(model, bytes / TREES, off_host) +
+                     children * (tt_busy(model, bytes / TREES, off_host) + work / TREES);
+    cost.per_slice += tt_incast(model, bytes, off_host); /* a rank is in both trees */
     if (model->run > 1)
         cost.per_slice =
             fmax(cost.per_slice, children * (tt_busy(model, bytes / TREES, 0) + work / TREES));

@@ -5,7 +5,7 @@
  * Cost: the flat algorithms', one after the other. A share enters or leaves each host once.
  * Source: Träff and Hunold, "Decomposing MPI collectives for exploiting multi-lane communication",
  * 2020. */
-#include "algo/groups.h"
+#include "algo/overlap.h"
 
 /* Moves the shares of the members beyond the last lane to their leaders, or from them. */
 static void move_extra_shares(const tt_groups_t *groups, bool to_leaders)
@@ -32,6 +32,8 @@ static void allgather(const tt_team_t *team)
     tt_groups_deal(&groups);
     move_extra_shares(&groups, true);
     tt_run_across(&groups);
+    if (tt_overlaps_hosts(team->algorithm, team->level))
+        tt_next_stage(team);
     tt_local_allgather(groups.local.size)->run(&groups.local);
 }
 
@@ -41,6 +43,8 @@ static void reduce_scatter(const tt_team_t *team)
 
     tt_groups_deal(&groups);
     tt_local_reduce_scatter(groups.local.size, team->shape->ordered)->run(&groups.local);
+    if (tt_overlaps_hosts(team->algorithm, team->level))
+        tt_next_stage(team);
     tt_run_across(&groups);
     move_extra_shares(&groups, false);
 }
@@ -90,6 +94,8 @@ static tt_cost_t lanes_cost(const tt_model_t *model, double bytes, const tt_algo
 
     if (lane_width(model) > 1)
         time += tt_latency(&local, 0) + (lane_width(model) - 1) * tt_busy(&local, share, 0);
+    if (tt_overlaps_hosts(model->algorithm, model->level))
+        return tt_cost_overlapped(model, tt_lockstep(time, 0), lane, 1);
     return tt_cost_then(tt_lockstep(time, 0), tt_cost_across(model, lane));
 }
 

@@ -4,23 +4,26 @@
  * Cost: the flat algorithms', one after the other. Between hosts, a host moves what one rank would.
  * Source: Träff and Hunold, "Decomposing MPI collectives for exploiting multi-lane communication",
  * 2020. */
-#include "algo/groups.h"
+#include "algo/overlap.h"
 
-/* Only where the algorithm across has stages can the levels overlap. */
-static bool is_staged(const tt_algorithm_t *algorithm)
+/* How many stages part the levels. A tree across already ends with a stage of its own. */
+static int level_stages(const tt_algorithm_t *algorithm, const tt_level_t *level)
 {
-    return algorithm->across == &tt_double_tree_allreduce;
+    return tt_overlaps_hosts(algorithm, level) ? 2 : algorithm->across == &tt_double_tree_allreduce;
 }
 
 static void allreduce_in_lanes(const tt_team_t *team)
 {
     tt_groups_t groups = tt_groups(team);
+    int stages = level_stages(team->algorithm, team->level);
 
     tt_groups_cut(&groups);
     tt_local_reduce_scatter(groups.local.size, team->shape->ordered)->run(&groups.local);
-    if (is_staged(team->algorithm))
+    if (stages > 0)
         tt_next_stage(team);
     tt_run_across(&groups);
+    if (stages > 1)
+        tt_next_stage(team);
     tt_local_allgather(groups.local.size)->run(&groups.local);
 }
 
@@ -95,11 +98,14 @@ static tt_cost_t lanes_cost(const tt_model_t *model, double bytes)
         tt_cost_then(tt_local_reduce_scatter(local.size, model->ordered)->cost(&local, local_bytes),
                      tt_local_allgather(local.size)->cost(&local, local_bytes));
     tt_cost_t across = tt_cost_across(model, bytes / lanes);
+    int stages = level_stages(model->algorithm, model->level);
     tt_cost_t cost = tt_cost_then(inside, across);
 
-    if (is_staged(model->algorithm)) {
+    if (tt_overlaps_hosts(model->algorithm, model->level)) {
+        cost = tt_cost_overlapped(model, inside, bytes / lanes, stages);
+    } else if (stages) {
         cost.per_slice = fmax(inside.per_slice, across.per_slice);
-        cost.stages++;
+        cost.stages += stages;
     }
     cost.slots = across.slots + (model->widened ? blocks : 0) +
                  (model->ordered ? tt_log2_up(local.size) * (blocks / lanes) : 0);

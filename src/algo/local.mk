@@ -20,6 +20,7 @@ libcore_la_SOURCES += \
 	src/algo/levels.h \
 	src/algo/model.c \
 	src/algo/model.h \
+	src/algo/overlap.h \
 	src/algo/placement.c \
 	src/algo/program.h \
 	src/algo/ring.c \

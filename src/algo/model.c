@@ -1,9 +1,12 @@
 #include "algo/model.h"
 
-/* Every constant of the model. */
-static const tt_wire_t mapped_wire = {0.3e-6, 80e-9, 1 / 10e9};
-static const tt_wire_t rdma_wire = {1.5e-6, 0.2e-6, 1 / 25e9}; /* as fast as one rank can go */
-static const tt_wire_t tcp_wire = {15e-6, 5e-6, 1 / 3e9};
+/* Every constant of the model. TUTTI_FABRIC replaces some in a job of several hosts. */
+static const tt_wire_t mapped_wire = {0.3e-6, 80e-9, 1 / 10e9, 0};
+static const tt_wire_t rdma_wire = {1.5e-6, 0.2e-6, 1 / 25e9, 3e-6}; /* at one rank's fastest */
+static const tt_wire_t tcp_wire = {15e-6, 5e-6, 1 / 3e9, 0};
+static const double usual_tcp_rate = 10e9 / 8; /* of an interface that does not say */
+static const double tcp_incast = 0.08;         /* TCP backs off, where RDMA only queues */
+static const double rendezvous_from = 24 * TT_KIB;
 /* Data that leaves its cache is written to memory and read from it, and a host's ranks share that.
  */
 static const double memory_per_byte = 2 / 300e9;
@@ -12,24 +15,60 @@ static const double reduce_per_byte = 1 / 100e9;      /* on top of moving the by
 static const double oversubscribed_latency = 5e-6;    /* until the scheduler has run every rank */
 static const double oversubscribed_overhead = 0.9e-6; /* each peer to hear from may cost a switch */
 static const double oversubscribed_slowdown = 4;      /* ranks to a core */
+/* With stages, a rank comes back to a slice only after the others, when it has left the cache.
+ * Between hosts, the network hides that. */
+static const double staged_slowdown = 1.06;
 static const size_t host_slice = 512 * TT_KIB;
 static const size_t oversubscribed_slice = 32 * TT_KIB;
-static const size_t network_slice = 1024 * TT_KIB;
+static const size_t loopback_slice = 1024 * TT_KIB;
+/* A link may idle between slices, so one lasts this many times the fixed costs of a message. */
+static const double network_slice_ratio = 64;
+static const size_t least_network_slice = 64 * TT_KIB;
+static const size_t most_network_slice = 4096 * TT_KIB;
 
 static tt_wire_t crowd(tt_wire_t wire)
 {
     return (tt_wire_t){wire.latency + oversubscribed_latency,
                        wire.overhead * oversubscribed_slowdown + oversubscribed_overhead,
-                       wire.per_byte * oversubscribed_slowdown};
+                       wire.per_byte * oversubscribed_slowdown, wire.rendezvous};
+}
+
+static void calibrate(tt_model_t *model, const tt_calibration_t *measured)
+{
+    tt_wire_t *far = &model->far;
+
+    far->latency = tt_figure_or(measured, TT_LATENCY, far->latency);
+    far->overhead = tt_figure_or(measured, TT_OVERHEAD, far->overhead);
+    far->rendezvous = tt_figure_or(measured, TT_RENDEZVOUS, far->rendezvous);
+    far->per_byte = 1 / tt_figure_or(measured, TT_RANK_RATE, 1 / far->per_byte);
+    model->adapter_per_byte = 1 / tt_figure_or(measured, TT_HOST_RATE, 1 / model->adapter_per_byte);
+    model->near.per_byte = 1 / tt_figure_or(measured, TT_LOCAL_RATE, 1 / model->near.per_byte);
+    model->incast = tt_figure_or(measured, TT_INCAST, model->incast);
+}
+
+static size_t network_slice(const tt_model_t *model)
+{
+    const tt_wire_t *far = &model->far;
+    double seconds = network_slice_ratio * (far->latency + far->overhead + far->rendezvous);
+    size_t slice = least_network_slice;
+
+    while (slice < most_network_slice &&
+           (double)slice * fmax(far->per_byte, model->adapter_per_byte) < seconds)
+        slice *= 2;
+    return slice;
 }
 
 tt_model_t tt_model(const tt_topology_t *topology, const tt_fabric_t *fabric)
 {
     bool rdma = fabric->net_rate > 0;
+    double tcp_rate = fabric->tcp_rate > 0 ? fabric->tcp_rate : usual_tcp_rate;
     tt_model_t model = {
         .far = rdma ? rdma_wire : tcp_wire,
-        .adapter_per_byte = rdma ? 1 / fabric->net_rate : tcp_wire.per_byte,
+        .adapter_per_byte = 1 / (rdma ? fabric->net_rate : tcp_rate),
+        .incast = rdma ? 0 : tcp_incast,
         .reduce_per_byte = reduce_per_byte,
+        .staged_slowdown = topology->hosts > 1 ? 1 : staged_slowdown,
+        .slice = fabric->oversubscribed ? oversubscribed_slice : host_slice,
         .size = topology->size,
         .ranks = topology->size,
         .per_host = (topology->size + topology->hosts - 1) / topology->hosts,
@@ -52,16 +91,18 @@ tt_model_t tt_model(const tt_topology_t *topology, const tt_fabric_t *fabric)
         model.far = crowd(model.far);
         model.reduce_per_byte *= oversubscribed_slowdown;
     }
+    if (topology->hosts > 1) {
+        calibrate(&model, &fabric->measured);
+        model.slice = network_slice(&model);
+    } else if (!fabric->mapped) {
+        model.slice = loopback_slice;
+    }
     return model;
 }
 
 size_t tt_model_slice(const tt_model_t *model)
 {
-    bool all_mapped = model->per_host >= model->size && model->near.latency < model->far.latency;
-
-    if (!all_mapped)
-        return network_slice;
-    return model->near.latency > oversubscribed_latency ? oversubscribed_slice : host_slice;
+    return model->slice;
 }
 
 int tt_shift_senders(const tt_model_t *model, int distance)
@@ -81,6 +122,11 @@ int tt_exchange_senders(const tt_model_t *model, int distance)
 double tt_latency(const tt_model_t *model, int senders)
 {
     return senders > 0 ? model->far.latency : model->near.latency;
+}
+
+double tt_rendezvous(const tt_model_t *model, double bytes, int senders)
+{
+    return bytes < rendezvous_from ? 0 : (senders > 0 ? &model->far : &model->near)->rendezvous;
 }
 
 double tt_busy(const tt_model_t *model, double bytes, int senders)
@@ -106,6 +152,15 @@ double tt_fan(const tt_model_t *model, double bytes, int senders)
 
     return (here - 1) * tt_busy(model, bytes, 0) +
            (model->size - here) * tt_busy(model, bytes, senders);
+}
+
+double tt_incast(const tt_model_t *model, double bytes, int senders)
+{
+    bool has_several_peers = model->size > 2 * model->per_host;
+
+    return has_several_peers
+               ? model->incast * bytes * senders * model->teams * model->adapter_per_byte
+               : 0;
 }
 
 tt_cost_t tt_cost_then(tt_cost_t first, tt_cost_t second)

@@ -12,14 +12,18 @@ typedef struct {
     double latency;  /* on the way; the rank is free meanwhile */
     double overhead; /* of a message, for which the rank is busy */
     double per_byte;
+    double rendezvous; /* for which a long message waits until the receiver fetches it */
 } tt_wire_t;
 
 /* A team, as its cost sees it. */
 typedef struct {
     tt_wire_t near, far;     /* within a host, and between hosts */
     double adapter_per_byte; /* in each direction, for all the ranks of a host */
+    double incast; /* the share of its time that an adapter loses to several senders at once */
     double reduce_per_byte;
     tt_wire_t cached; /* within the narrowest domain */
+    double staged_slowdown;
+    size_t slice;
     const tt_algorithm_t *algorithm;
     const tt_level_t *level;
     int size;
@@ -52,9 +56,13 @@ int tt_exchange_senders(const tt_model_t *model, int distance);
 double tt_latency(const tt_model_t *model, int senders);
 double tt_busy(const tt_model_t *model, double bytes, int senders);
 
+/* What a message of that length waits for before it starts. */
+double tt_rendezvous(const tt_model_t *model, double bytes, int senders);
+
 static inline double tt_hop(const tt_model_t *model, double bytes, int senders)
 {
-    return tt_latency(model, senders) + tt_busy(model, bytes, senders);
+    return tt_rendezvous(model, bytes, senders) + tt_latency(model, senders) +
+           tt_busy(model, bytes, senders);
 }
 
 /* A round in which each member sends `distance` ahead. Over several such rounds, a path leaves a
@@ -63,6 +71,9 @@ double tt_shift(const tt_model_t *model, double bytes, int distance);
 
 /* The busy time of one message to each other member, while `senders` of the host do the same. */
 double tt_fan(const tt_model_t *model, double bytes, int senders);
+
+/* What it adds when those members each receive `bytes` from several other hosts at once. */
+double tt_incast(const tt_model_t *model, double bytes, int senders);
 
 static inline double tt_reducing(const tt_model_t *model, double bytes)
 {

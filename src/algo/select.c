@@ -10,8 +10,6 @@
 
 /* A pipeline gains nothing from slices below this. */
 #define SMALLEST_SLICE (4 * TT_KIB)
-/* With stages, a rank comes back to a slice only after the others, when it has left the cache. */
-#define STAGED_SLICE_FACTOR 1.06
 
 /* On one host, or with one rank on each, auto tries two levels from this many ranks. */
 #define MANY_RANKS 32
@@ -89,7 +87,8 @@ static double time_with(const trial_t *trial, size_t slice)
     double slices = (double)tt_divide_up(trial->block, slice);
     tt_cost_t cost = trial->algorithm->cost(&trial->model, trial->bytes / slices);
 
-    return cost.pass + (slices - 1) * cost.per_slice * (cost.stages ? STAGED_SLICE_FACTOR : 1);
+    return cost.pass +
+           (slices - 1) * cost.per_slice * (cost.stages ? trial->model.staged_slowdown : 1);
 }
 
 static size_t longest_slice(const tt_selector_t *selector, const trial_t *trial)

@@ -13,6 +13,8 @@ typedef struct {
     bool mapped;         /* ranks of a host reach each other by the mapped link */
     bool oversubscribed; /* some host has more ranks than cores */
     double net_rate;     /* bytes a second of the slowest host's RDMA ports; 0 means TCP */
+    double tcp_rate;     /* the same of the interfaces; 0 if it is unknown */
+    tt_calibration_t measured;
 } tt_fabric_t;
 
 typedef struct {

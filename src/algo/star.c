@@ -68,7 +68,7 @@ static void scatter_reduce(const tt_team_t *team)
 static tt_cost_t star_cost(const tt_model_t *model, double each, double work, int slots)
 {
     int senders = tt_least(1, tt_shift_senders(model, 1));
-    double busy = tt_fan(model, each, senders) + work;
+    double busy = tt_rendezvous(model, each, senders) + tt_fan(model, each, senders) + work;
 
     return (tt_cost_t){
         .pass = tt_latency(model, senders) + busy, .per_slice = busy, .slots = slots};

@@ -7,6 +7,8 @@ static tt_progress_t run(tt_engine_t *engine, tutti_request_t *request)
 
     if (step != TT_DONE)
         return step;
+    if (engine->networked)
+        tt_transport_declare_buffers(engine->transport, &(tt_buffers_t){0});
     tt_engine_note_heard(engine, plan, request->call);
     if (TT_UNLIKELY(engine->trace))
         tt_trace_span(engine->trace, "collectives", tutti_collective_name(plan->shape.collective),
@@ -25,6 +27,8 @@ static bool begin(tt_engine_t *engine, tt_collective_t *collective)
         collective->request.halted = true;
         return false;
     }
+    if (engine->networked)
+        tt_executor_declare_buffers(&engine->executor, engine->transport);
     if (TT_UNLIKELY(engine->trace))
         engine->collective_began = tt_now();
     collective->request.advance = run;

@@ -37,6 +37,7 @@ tutti_status_t tt_executor_begin(tt_executor_t *executor, const tt_topology_t *t
                                  tt_transport_t *transport, const tt_operation_t *operation);
 tt_progress_t tt_executor_advance(tt_executor_t *executor, tt_transport_t *transport);
 void tt_executor_free(tt_executor_t *executor);
+void tt_executor_declare_buffers(const tt_executor_t *executor, tt_transport_t *transport);
 
 /* Right after tt_executor_begin: leaves out the first steps of the fast path, which have been made.
  */

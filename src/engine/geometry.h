@@ -4,13 +4,19 @@
 
 #include "engine/executor.h"
 
-/* How many elements of the place's block are in a slice. */
-TT_INLINE size_t tt_extent(const tt_executor_t *executor, tt_place_t place, size_t slice)
+/* In elements. */
+TT_INLINE size_t tt_block_length(const tt_executor_t *executor, tt_place_t place)
 {
     const size_t *lengths = executor->operation->layouts[place.buffer == TT_OUTPUT].lengths;
     size_t before = tt_min((size_t)place.block * executor->block, executor->elements);
-    size_t length =
-        lengths ? lengths[place.block] : tt_min(executor->block, executor->elements - before);
+
+    return lengths ? lengths[place.block] : tt_min(executor->block, executor->elements - before);
+}
+
+/* How many elements of the place's block are in a slice. */
+TT_INLINE size_t tt_extent(const tt_executor_t *executor, tt_place_t place, size_t slice)
+{
+    size_t length = tt_block_length(executor, place);
 
     return tt_min(executor->slice, length - tt_min(length, slice * executor->slice));
 }

@@ -112,7 +112,8 @@ tutti_status_t tt_engine_open(tt_engine_t *engine, tt_transport_address_t *addre
     TT_TRY(tt_transport_create(engine->job->transport, &params, address, &engine->transport));
 
     const tt_transport_facts_t *facts = tt_transport_facts(engine->transport);
-    tt_fabric_t fabric = {facts->mapped, facts->oversubscribed, facts->net_rate};
+    tt_fabric_t fabric = {facts->mapped, facts->oversubscribed, facts->net_rate, facts->tcp_rate,
+                          settings->fabric};
     engine->networked = facts->networked;
     if (!facts->oversubscribed)
         engine->spins = settings->progress_thread ? THREADED_SPINS

@@ -1,4 +1,5 @@
 libcore_la_SOURCES += \
+	src/engine/buffers.c \
 	src/engine/collective.c src/engine/collective.h \
 	src/engine/engine.h \
 	src/engine/executor.c src/engine/executor.h \

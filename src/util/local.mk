@@ -1,6 +1,7 @@
 libcore_la_SOURCES += \
 	src/util/base.h \
 	src/util/c_locale.h \
+	src/util/calibration.c src/util/calibration.h \
 	src/util/cgroup.c src/util/cgroup.h \
 	src/util/error.c src/util/error.h \
 	src/util/fork.c src/util/fork.h \

@@ -11,11 +11,6 @@
 
 #define MAX_DIGITS 200 /* so that no double overflows */
 
-typedef struct {
-    const char *suffix;
-    double factor;
-} unit_t;
-
 size_t tt_trim(const char *text, char *copy, size_t capacity)
 {
     text += strspn(text, TT_BLANKS);
@@ -46,7 +41,7 @@ bool tt_parse_int(const char *text, int low, int high, int *value)
 }
 
 /* strtod would follow the host program's locale, and take signs, hex and "nan". */
-static bool parse_with_unit(const char *text, const unit_t *units, double *value)
+bool tt_parse_with_unit(const char *text, const tt_unit_t *units, double *value)
 {
     double digits = 0;
     double scale = 1;
@@ -74,13 +69,14 @@ static bool parse_with_unit(const char *text, const unit_t *units, double *value
 
 bool tt_parse_bytes(const char *text, size_t *bytes)
 {
-    static const unit_t units[] = {{"", 1},        {"b", 1},        {"k", 0x1p10},
-                                   {"kb", 0x1p10}, {"kib", 0x1p10}, {"m", 0x1p20},
-                                   {"mb", 0x1p20}, {"mib", 0x1p20}, {"g", 0x1p30},
-                                   {"gb", 0x1p30}, {"gib", 0x1p30}, {NULL, 0}};
+    static const tt_unit_t units[] = {{"", 1},        {"b", 1},        {"k", 0x1p10},
+                                      {"kb", 0x1p10}, {"kib", 0x1p10}, {"m", 0x1p20},
+                                      {"mb", 0x1p20}, {"mib", 0x1p20}, {"g", 0x1p30},
+                                      {"gb", 0x1p30}, {"gib", 0x1p30}, {NULL, 0}};
     double value;
 
-    if (!parse_with_unit(text, units, &value) || value > 0x1p53 || value != (double)(size_t)value)
+    if (!tt_parse_with_unit(text, units, &value) || value > 0x1p53 ||
+        value != (double)(size_t)value)
         return false;
     *bytes = (size_t)value;
     return true;
@@ -88,9 +84,9 @@ bool tt_parse_bytes(const char *text, size_t *bytes)
 
 bool tt_parse_seconds(const char *text, double *seconds)
 {
-    static const unit_t units[] = {{"", 1},     {"s", 1},    {"ms", 1e-3}, {"m", 60},
-                                   {"min", 60}, {"h", 3600}, {NULL, 0}};
+    static const tt_unit_t units[] = {{"", 1},     {"s", 1},    {"ms", 1e-3}, {"m", 60},
+                                      {"min", 60}, {"h", 3600}, {NULL, 0}};
 
     *seconds = INFINITY;
-    return tt_same_letters(text, "off", sizeof "off") || parse_with_unit(text, units, seconds);
+    return tt_same_letters(text, "off", sizeof "off") || tt_parse_with_unit(text, units, seconds);
 }

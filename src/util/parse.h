@@ -16,6 +16,14 @@ bool tt_same_letters(const char *a, const char *b, size_t length);
 
 bool tt_parse_int(const char *text, int low, int high, int *value);
 
+typedef struct {
+    const char *suffix;
+    double factor;
+} tt_unit_t;
+
+/* A number and one of the units, whose list ends in a NULL suffix. */
+bool tt_parse_with_unit(const char *text, const tt_unit_t *units, double *value);
+
 /* "4096", "64k", "1.5M", "2GiB": powers of 1024. */
 bool tt_parse_bytes(const char *text, size_t *bytes);
 

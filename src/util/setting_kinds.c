@@ -143,6 +143,17 @@ FORMATTER(format_seconds)
         snprintf(text, capacity, "%gs", *(const double *)field);
 }
 
+PARSER(parse_calibration)
+{
+    return tt_calibration_parse(text, field);
+}
+
+FORMATTER(format_calibration)
+{
+    tt_calibration_format(field, text, capacity);
+}
+
+const tt_setting_kind_t tt_calibration_setting = {parse_calibration, format_calibration};
 const tt_setting_kind_t tt_rank_setting = {parse_rank, format_number};
 const tt_setting_kind_t tt_size_setting = {parse_size, format_number};
 const tt_setting_kind_t tt_text_setting = {parse_text, format_text};

@@ -9,8 +9,8 @@ struct tt_setting_kind {
     void (*format)(const tt_setting_t *setting, const void *field, char *text, size_t capacity);
 };
 
-extern const tt_setting_kind_t tt_rank_setting, tt_size_setting, tt_text_setting, tt_secret_setting,
-    tt_choice_setting, tt_hierarchy_setting, tt_flag_setting, tt_bytes_setting, tt_limit_setting,
-    tt_period_setting;
+extern const tt_setting_kind_t tt_calibration_setting, tt_rank_setting, tt_size_setting,
+    tt_text_setting, tt_secret_setting, tt_choice_setting, tt_hierarchy_setting, tt_flag_setting,
+    tt_bytes_setting, tt_limit_setting, tt_period_setting;
 
 #endif

@@ -26,6 +26,14 @@ const tt_setting_t tt_setting_table[] = {
      "The job secret that members prove to each other. tutti-run makes one."},
     {"TUTTI_INTERFACE", "", "an interface's name", FIELD(text, interface), LOCAL,
      "The network interface of the control plane, when the one found is wrong."},
+    {"TUTTI_RAILS", "", "up to 4 interfaces, such as eth0,eth1", FIELD(text, rails), AGREED,
+     "Spreads collectives over these networks by TCP, in place of UCX_NET_DEVICES."},
+    {"TUTTI_FABRIC", "",
+     "a list such as latency=12us,overhead=3us,rendezvous=0us,rank_rate=1.1GB/s,"
+     "host_rate=2.3GB/s,local_rate=8GB/s,incast=5%; each at most once, with times up to 1000ms, "
+     "rates from 0.01MB/s to 10000GB/s, and incast up to 1000%",
+     FIELD(calibration, fabric), AGREED,
+     "The network between hosts, for the cost model. tutti-perf calibrate measures it."},
     {"TUTTI_ALGO", "auto", "auto, an algorithm, or a list of rules", FIELD(text, algo), AGREED,
      "Forces algorithms: ring, or allreduce=ring,allgather=tree, also by size range."},
     {"TUTTI_HIERARCHY", "auto", "auto, off, host, or an arity from 2 to 1024",

@@ -2,6 +2,7 @@
 #ifndef TT_UTIL_SETTINGS_H
 #define TT_UTIL_SETTINGS_H
 
+#include "util/calibration.h"
 #include "util/error.h"
 
 #define TT_TEXT_BYTES TUTTI_MAX_SETTING_BYTES
@@ -19,6 +20,8 @@ typedef struct {
     char address[TT_TEXT_BYTES];
     char secret[TT_TEXT_BYTES];
     char interface[TT_TEXT_BYTES];
+    char rails[TT_TEXT_BYTES];
+    tt_calibration_t fabric;
     char algo[TT_TEXT_BYTES];
     int hierarchy;
     int link;

@@ -23,8 +23,8 @@ static tt_choice_t choose(setup_t setup, tutti_collective_t collective, size_t c
 {
     tt_topology_t topology =
         make_topology(setup.size, (int[]){setup.per_host, 0}, false, setup.hierarchy);
-    tt_selector_t *selector =
-        make_selector(&topology, &(tt_fabric_t){true, false, 12.5e9}, setup.algo, setup.slice);
+    tt_selector_t *selector = make_selector(
+        &topology, &(tt_fabric_t){.mapped = true, .net_rate = 12.5e9}, setup.algo, setup.slice);
     tt_shape_t shape = {.collective = collective, .ordered = setup.ordered};
     tt_choice_t choice = {0};
     tutti_status_t status = tt_select(selector, &shape, count, sizeof(float), &choice);

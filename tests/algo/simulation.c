@@ -22,7 +22,8 @@ static void ring_takes_the_textbook_time(void)
     double block = 64 * TT_KIB;
     double wire =
         fmax(block * model.adapter_per_byte, model.far.overhead + block * model.far.per_byte);
-    double expected = 15 * (2 * (model.far.latency + wire) + block * model.reduce_per_byte);
+    double expected = 15 * (2 * (model.far.rendezvous + model.far.latency + wire) +
+                            block * model.reduce_per_byte);
 
     CU_ASSERT_DOUBLE_EQUAL(time_of(&cluster, &tt_ring_allreduce, true, TT_MIB), expected, 1e-12);
     cluster_destroy(&cluster);

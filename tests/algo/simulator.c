@@ -120,6 +120,7 @@ static void transmit(simulation_t *simulation, int index, int number)
         end = fmax(end, occupy(simulation, &from->out, shared));
         end = fmax(end, occupy(simulation, &to->in, shared));
     }
+    end += tt_rendezvous(&simulation->model, bytes, far);
     post(simulation, (event_t){end, index, number, false});
     post(simulation, (event_t){end + wire->latency, progress->peer, progress->peer_action, true});
 }
@@ -236,8 +237,8 @@ timing_t simulate(machine_t *machine, const tt_algorithm_t *algorithm, const tt_
     return (timing_t){run_or_extend(simulation, slices), modelled};
 }
 
-const tt_fabric_t survey_fabrics[SURVEY_FABRICS] = {{true, false, 100e9 / 8},
-                                                    {true, false, 400e9 / 8}};
+const tt_fabric_t survey_fabrics[SURVEY_FABRICS] = {{.mapped = true, .net_rate = 100e9 / 8},
+                                                    {.mapped = true, .net_rate = 400e9 / 8}};
 
 static void start_point(point_t *point, const cluster_t *cluster, tutti_collective_t collective,
                         const tt_fabric_t *fabric)

@@ -16,6 +16,7 @@ static const struct {
     {"TUTTI_ALGO", "spiral", "ring"},
     {"TUTTI_ALGO", "allreduce=spiral", "tree"},
     {"TUTTI_ALGO", "allreduse=ring", "allreduce"},
+    {"TUTTI_FABRIC", "latency=5", "latency=12us"},
     {"TUTTI_LINK", "pigeon", "mapped"},
     {"TUTTI_COPY", "twice", "staged"},
     {"TUTTI_HIERARCHY", "1025", "1024"},

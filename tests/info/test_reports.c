@@ -4,7 +4,6 @@
 
 #include "support/harness.h"
 #include "tools/info/info.h"
-#include "ucx_transport/devices/devices.h"
 
 static info_host_t host;
 static char output[16384];
@@ -138,46 +137,8 @@ static void each_exhausted_limit_is_a_problem_that_names_the_host(void)
     CU_ASSERT_PTR_NULL(strstr(output, "a communicator of one rank starts"));
 }
 
-static tt_rdma_summary_t summary(void)
-{
-    tt_rdma_summary_t result;
-
-    tt_rdma_summarize_ports(host.ports, host.port_count, &result);
-    return result;
-}
-
-static void the_nearest_active_ports_are_preferred(void)
-{
-    host.port_count = 0;
-    add_port("down", "down", TT_PORT_LOCAL);
-    tt_rdma_summary_t none = summary();
-    CU_ASSERT(none.active_ports == 0 && none.rate == 0 && !none.nearest[0]);
-
-    add_port("far", "active", TT_PORT_REMOTE);
-    tt_rdma_summary_t one = summary();
-    CU_ASSERT(strcmp(one.nearest, "far:1") == 0);
-
-    add_port("a", "active", TT_PORT_PARTIAL);
-    add_port("b", "active", TT_PORT_PARTIAL)->number = 2;
-    tt_rdma_summary_t three = summary();
-    CU_ASSERT(three.active_ports == 3 && three.rate == 50e9);
-    CU_ASSERT_STRING_EQUAL(three.nearest, "a:1,b:2");
-}
-
-static void a_long_list_of_ports_is_cut_between_names(void)
-{
-    host.port_count = 0;
-    while (host.port_count < TT_MAX_PORTS)
-        add_port("mlx5_10", "active", TT_PORT_LOCAL);
-    tt_rdma_summary_t many = summary();
-    CU_ASSERT_STRING_EQUAL(strrchr(many.nearest, ','), ",mlx5_10:1");
-    CU_ASSERT(many.active_ports == TT_MAX_PORTS);
-}
-
 TEST_MAIN(TEST(a_port_is_listed_with_all_its_facts),
           TEST(a_port_that_is_down_is_a_problem_unless_another_is_up),
           TEST(missing_software_is_told_from_missing_hardware),
           TEST(memlock_matters_only_with_rdma), TEST(shm_must_grow_with_the_cpus),
-          TEST(each_exhausted_limit_is_a_problem_that_names_the_host),
-          TEST(the_nearest_active_ports_are_preferred),
-          TEST(a_long_list_of_ports_is_cut_between_names))
+          TEST(each_exhausted_limit_is_a_problem_that_names_the_host))

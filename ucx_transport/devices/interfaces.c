@@ -1,12 +1,14 @@
 #include "ucx_transport/devices/interfaces.h"
 
 #include <ifaddrs.h>
+#include <math.h>
 #include <net/if.h>
 #include <netinet/in.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "ucx_transport/devices/sysfs.h"
 
 static bool may_lead_away(const struct ifaddrs *entry)
 {
@@ -63,4 +65,37 @@ void tt_interfaces_append(char *list, size_t capacity)
     if (!append_kind(all, false, list, capacity))
         append_kind(all, true, list, capacity);
     freeifaddrs(all);
+}
+
+bool tt_devices_allow(const char *devices, const char *name)
+{
+    bool excludes = *devices == '^';
+
+    if (strcmp(devices, "all") == 0)
+        return true;
+    for (const char *entry = devices + excludes; *entry; entry += strspn(entry, ",")) {
+        size_t length = strcspn(entry, ",");
+
+        /* A device without a port stands for all its ports. */
+        if (strncmp(entry, name, length) == 0 && (name[length] == '\0' || name[length] == ':'))
+            return !excludes;
+        entry += length;
+    }
+    return excludes;
+}
+
+double tt_interfaces_rate(const char *devices)
+{
+    char names[512] = "";
+    double megabits = 0;
+
+    tt_interfaces_append(names, sizeof names);
+    for (char *rest = names, *name; (name = strsep(&rest, ","));) {
+        char path[64];
+
+        snprintf(path, sizeof path, "/sys/class/net/%.*s/speed", IF_NAMESIZE, name);
+        if (!*devices || tt_devices_allow(devices, name))
+            megabits = fmax(megabits, tt_sysfs_number(path));
+    }
+    return megabits * 1e6 / 8;
 }

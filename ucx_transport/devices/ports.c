@@ -8,17 +8,15 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Verbs gives width and speed each as one set bit. */
-static double port_rate(const struct ibv_port_attr *attributes)
-{
-    static const double lanes[] = {1, 4, 8, 12, 2};
-    static const double fragment_gigabits[] = {2.5, 5, 10, 10, 14, 25, 50, 100};
+#include "ucx_transport/devices/sysfs.h"
 
-    if (!attributes->active_width || !attributes->active_speed)
-        return 0;
-    size_t width = (size_t)__builtin_ctz(attributes->active_width);
-    size_t speed = (size_t)__builtin_ctz(attributes->active_speed);
-    return width < TT_COUNT(lanes) ? lanes[width] * fragment_gigabits[speed] * 1e9 / 8 : 0;
+/* Verbs' own field is too narrow for the speeds from XDR on, so the kernel is asked. */
+static double port_rate(const struct ibv_device *device, int number)
+{
+    char path[IBV_SYSFS_PATH_MAX + 32];
+
+    snprintf(path, sizeof path, "%s/ports/%d/rate", device->ibdev_path, number);
+    return tt_sysfs_number(path) * 1e9 / 8;
 }
 
 static const char *port_state(enum ibv_port_state state)
@@ -51,11 +49,16 @@ static void describe_port(struct ibv_context *context, tt_port_t *port)
     port->active = attributes.state == IBV_PORT_ACTIVE;
     port->state = port_state(attributes.state);
     port->link_layer = attributes.link_layer == IBV_LINK_LAYER_ETHERNET ? "Ethernet" : "InfiniBand";
-    port->rate = port_rate(&attributes);
+    port->rate = port_rate(context->device, port->number);
     port->mtu = 128 << attributes.active_mtu;
-    if (ibv_query_gid(context, (uint8_t)port->number, 0, &gid) == 0 &&
-        memcmp(gid.raw, no_gid.raw, sizeof gid.raw) != 0)
-        inet_ntop(AF_INET6, gid.raw, port->gid, sizeof port->gid);
+    if (ibv_query_gid(context, (uint8_t)port->number, 0, &gid) != 0 ||
+        memcmp(gid.raw, no_gid.raw, sizeof gid.raw) == 0)
+        return;
+    inet_ntop(AF_INET6, gid.raw, port->gid, sizeof port->gid);
+    if (attributes.link_layer != IBV_LINK_LAYER_ETHERNET) {
+        port->subnet_prefix = gid.global.subnet_prefix;
+        port->subnet_manager = attributes.sm_lid;
+    }
 }
 
 /* Only CPUs and NUMA nodes matter here, and reading the caches is the slow part. */

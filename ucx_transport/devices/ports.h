@@ -22,7 +22,10 @@ typedef struct {
     const char *link_layer;
     double rate; /* bytes a second; 0 if unknown */
     int mtu;
-    char gid[48];  /* the first in the port's table; empty if it has none */
+    char gid[48]; /* the first in the port's table; empty if it has none */
+    /* On InfiniBand. Ports that differ in either are on different fabrics. */
+    uint64_t subnet_prefix;
+    int subnet_manager;
     int numa_node; /* -1 if unknown */
     tt_port_distance_t distance;
 } tt_port_t;

@@ -29,8 +29,7 @@ static void on_error(void *argument, ucp_ep_h handle, ucs_status_t status)
            ucs_status_string(status));
 }
 
-/* UCX 1.13 has no query for an endpoint's lanes, and only prints them. */
-static void list_lanes(tt_endpoint_t *endpoint)
+static void find_lanes(tt_endpoint_t *endpoint)
 {
     char *report = NULL;
     size_t bytes;
@@ -40,38 +39,31 @@ static void list_lanes(tt_endpoint_t *endpoint)
         return;
     ucp_ep_print_info(endpoint->handle, stream);
     fclose(stream);
-    for (const char *at = report; at && (at = strstr(at, "lane[")); at++) {
-        size_t used = strlen(endpoint->lanes);
-        char lane[64];
-
-        if (sscanf(at, "lane[%*[0-9]]: %*[0-9]:%63s", lane) == 1)
-            snprintf(endpoint->lanes + used, sizeof endpoint->lanes - used, "%s%s", used ? " " : "",
-                     lane);
-    }
+    endpoint->lanes = tt_lanes_parse(report ? report : "");
+    endpoint->lanes.has_rdma &= endpoint->worker->pinning.needed;
     free(report);
 }
 
-/* On any other transport, UCX has the target's worker serve gets and puts, and aborts that process
- * if the origin has died. */
-static bool is_rdma(const char *lanes)
-{
-    return strncmp(lanes, "rc_", 3) == 0 || strncmp(lanes, "dc_", 3) == 0;
-}
-
-static void describe(tt_worker_t *worker, const tt_endpoint_t *endpoint, int job_rank)
+static void describe(tt_worker_t *worker, const tt_lanes_t *lanes, int job_rank)
 {
     const tt_job_transport_params_t *params = &worker->job->params;
 
-    tt_log(params->log, TT_LOG_INFO, "UCX reaches rank %d by %s", job_rank, endpoint->lanes);
-    if (worker->has_checked_for_tcp || !worker->rdma.active_ports || !tt_ucx_allows_rdma() ||
+    tt_log(params->log, TT_LOG_INFO, "UCX reaches rank %d by %s%s", job_rank, lanes->names,
+           lanes->has_rdma ? ", with RDMA" : "");
+    if (worker->has_warned_of_lanes || !worker->rdma.active_ports || lanes->has_rdma ||
         params->host_of[job_rank] == params->host_of[params->rank])
         return;
-    worker->has_checked_for_tcp = true;
-    if (strncmp(endpoint->lanes, "tcp/", 4) == 0)
+    worker->has_warned_of_lanes = true;
+    if (strcmp(lanes->messages, "tcp") == 0)
         tt_log(params->log, TT_LOG_WARN,
                "UCX reaches rank %d by TCP although %s is active; run tutti-info --check on both "
                "hosts",
-               job_rank, worker->rdma.nearest);
+               job_rank, worker->rdma.first_active);
+    else if (strchr(lanes->names, ':')) /* only an RDMA port has a number */
+        tt_log(params->log, TT_LOG_WARN,
+               "UCX reaches rank %d by %s without RDMA, so all data is copied; check UCX_TLS and "
+               "UCX_NUM_EPS",
+               job_rank, lanes->names);
 }
 
 /* UCX makes an endpoint when a peer asks to connect. If that peer has gone, UCX drops it only in
@@ -111,17 +103,16 @@ ucs_status_t tt_process_connect(tt_worker_t *worker, tt_ucp_process_t *process, 
 
     ucs_status_t status = ucp_ep_create(worker->handle, &params, &endpoint->handle);
     if (status == UCS_OK)
-        list_lanes(endpoint);
+        find_lanes(endpoint);
     tt_ucx_mute(NULL);
     if (status != UCS_OK) {
         free(endpoint);
         return status;
     }
-    endpoint->has_rdma = worker->pinning.needed && is_rdma(endpoint->lanes);
     SLIST_INSERT_HEAD(&worker->endpoints, endpoint, link);
     process->endpoints[which] = endpoint;
     if (which == TT_DATA_ENDPOINT)
-        describe(worker, endpoint, process->job_rank);
+        describe(worker, &endpoint->lanes, process->job_rank);
     return UCS_OK;
 }
 
@@ -146,14 +137,4 @@ void tt_endpoint_close(tt_endpoint_t *endpoint, double deadline)
         ucp_request_free(request);
     }
     tt_ucx_mute(NULL);
-}
-
-bool tt_worker_has_endpoint(tt_job_transport_t *job, int job_rank)
-{
-    pthread_mutex_lock(&job->lock);
-
-    const tt_ucp_process_t *process = job->worker->processes[job_rank];
-    bool has_endpoint = process && process->endpoints[TT_DATA_ENDPOINT];
-    pthread_mutex_unlock(&job->lock);
-    return has_endpoint;
 }

@@ -23,6 +23,7 @@
 
 static _Thread_local const tt_log_t *muted_to;
 static _Thread_local char muted_error[256];
+static _Thread_local tt_ucx_unknown_t muted_unknown;
 static _Thread_local locale_t own_locale;
 static _Thread_local fenv_t own_fenv;
 
@@ -48,6 +49,16 @@ static bool is_about_a_lost_peer(const char *text)
     return false;
 }
 
+static void note_unknown_names(const char *text)
+{
+    if (!strstr(text, "not available, please use"))
+        return;
+    if (strstr(text, "network device") == text)
+        snprintf(muted_unknown.devices, sizeof muted_unknown.devices, "%s", text);
+    else if (strstr(text, "transport") == text)
+        snprintf(muted_unknown.transports, sizeof muted_unknown.transports, "%s", text);
+}
+
 static ucs_log_func_rc_t filter(const char *file, unsigned line, const char *function,
                                 ucs_log_level_t level, const ucs_log_component_config_t *component,
                                 const char *format, va_list values)
@@ -66,6 +77,7 @@ static ucs_log_func_rc_t filter(const char *file, unsigned line, const char *fun
                    : UCS_LOG_FUNC_RC_CONTINUE;
     if (!*muted_error)
         snprintf(muted_error, sizeof muted_error, "%s", text);
+    note_unknown_names(text);
     tt_log(muted_to, TT_LOG_DEBUG, "UCX: %s", text);
     return UCS_LOG_FUNC_RC_STOP;
 }
@@ -83,7 +95,7 @@ void tt_ucx_mute(const tt_log_t *log)
     }
     muted_to = log;
     if (log)
-        *muted_error = '\0';
+        *muted_error = *muted_unknown.devices = *muted_unknown.transports = '\0';
 }
 
 void tt_ucx_count_workers(int change)
@@ -121,6 +133,11 @@ tutti_status_t tt_ucx_check_limits(int interfaces, int rdma_ports)
 const char *tt_ucx_muted_error(void)
 {
     return muted_error;
+}
+
+const tt_ucx_unknown_t *tt_ucx_muted_unknown(void)
+{
+    return &muted_unknown;
 }
 
 static const void *library_of(const void *code)

@@ -28,4 +28,11 @@ unsigned tt_ucx_descriptor_shortages(void);
 /* The first error since this thread last muted UCX, or "". */
 const char *tt_ucx_muted_error(void);
 
+/* What UCX has said since then about names that it does not find. Each is "" if it said nothing. */
+typedef struct {
+    char devices[256], transports[256];
+} tt_ucx_unknown_t;
+
+const tt_ucx_unknown_t *tt_ucx_muted_unknown(void);
+
 #endif

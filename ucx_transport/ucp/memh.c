@@ -59,17 +59,33 @@ tutti_status_t tt_memh_register(tt_job_transport_t *job, void *data, size_t byte
     return status;
 }
 
+/* The largest of the running collective's buffers that holds the range, or else the range. */
+static tt_span_t whole_buffer(const tt_buffers_t *buffers, const void *data, size_t bytes)
+{
+    tt_span_t whole = {data, bytes};
+
+    for (const tt_span_t *span = buffers->spans; span < buffers->spans + TT_COUNT(buffers->spans);
+         span++)
+        if (span->bytes > whole.bytes &&
+            (uintptr_t)data - (uintptr_t)span->data <= span->bytes - bytes)
+            whole = *span;
+    return whole;
+}
+
 /* The registration stays in UCX's cache after its release, so using a buffer again is cheap. */
 tt_memh_t *tt_memh_borrow(tt_transport_t *transport, const void *data, size_t bytes)
 {
-    tt_job_transport_t *job = transport->job;
+    tt_worker_t *worker = transport->job->worker;
     tt_memh_t *memh = tt_memory_memh(transport, data, bytes);
 
-    if (memh || !tt_pinning_can_spare(&job->worker->pinning, bytes))
+    if (memh)
         return memh;
-    pthread_mutex_lock(&job->lock);
-    map(job->worker, data, bytes, &memh);
-    pthread_mutex_unlock(&job->lock);
+
+    tt_span_t whole = whole_buffer(&transport->buffers, data, bytes);
+    pthread_mutex_lock(&worker->job->lock);
+    if (tt_regions_admit(&worker->regions, &worker->pinning, whole.data, whole.bytes, bytes))
+        map(worker, whole.data, whole.bytes, &memh);
+    pthread_mutex_unlock(&worker->job->lock);
     return memh;
 }
 

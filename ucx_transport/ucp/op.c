@@ -185,7 +185,7 @@ TT_INLINE void prepare(tt_op_t *op, ucp_request_param_t *param)
 /* False, with the op ended, if the endpoint no longer works or UCX has no room. */
 TT_INLINE bool prepare_send(tt_op_t *op, const tt_endpoint_t *endpoint, ucp_request_param_t *param)
 {
-    TT_ASSERT(op->bounce || !op->memh || endpoint->has_rdma);
+    TT_ASSERT(op->bounce || !op->memh || endpoint->lanes.has_rdma);
     prepare(op, param);
 
     ucs_status_t error = tt_worker_has_room(op->worker) ? endpoint->error : UCS_ERR_NO_MEMORY;

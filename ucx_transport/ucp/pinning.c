@@ -7,13 +7,19 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <ucs/debug/log_def.h>
 #include <unistd.h>
 
+#include "util/system.h"
+
 /* UCX's own queues take 77 MiB at the start on Soft-RoCE, and grow as they are used. */
 #define FOR_STARTING (128 * TT_MIB)
 #define RESERVE (64 * TT_MIB)
+#define READING_SECONDS 0.1
+/* Linux gives the first user namespace this inode. */
+#define FIRST_USER_NAMESPACE 0xEFFFFFFDU
 
 #define REMEDY                                                                                     \
     "the memlock limit is %zu KiB; raise it with \"ulimit -l unlimited\" where the ranks start"
@@ -49,11 +55,15 @@ tutti_status_t tt_pinning_explain_exhaustion(const tt_pinning_t *pinning)
                    pinning->limit / TT_KIB);
 }
 
+/* The root of a rootless container has the capability too, but the kernel does not honour it. */
 static bool is_exempt(void)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    struct stat users;
 
+    if (stat("/proc/self/ns/user", &users) == 0 && users.st_ino != FIRST_USER_NAMESPACE)
+        return false;
     return syscall(SYS_capget, &header, sets) == 0 &&
            (sets[CAP_TO_INDEX(CAP_IPC_LOCK)].effective & CAP_TO_MASK(CAP_IPC_LOCK));
 }
@@ -83,20 +93,41 @@ tutti_status_t tt_pinning_plan(bool needed, tt_pinning_t *pinning)
         pinning->limit = tt_max(limit.rlim_cur, 1);
     if (pinning->limit)
         pthread_once(&once, start_counting);
-    return tt_pinning_check(pinning, FOR_STARTING);
+
+    tutti_status_t status = tt_pinning_check(pinning, FOR_STARTING);
+    pinning->read_at = -READING_SECONDS; /* UCX will not take exactly that much */
+    return status;
 }
 
-tutti_status_t tt_pinning_check(const tt_pinning_t *pinning, size_t bytes)
+static void read_pinned(tt_pinning_t *pinning)
 {
-    size_t in_use = pinning->limit ? pinned_bytes() + RESERVE : 0;
+    pinning->pinned = pinned_bytes();
+    pinning->read_at = tt_now();
+    pinning->readings++;
+}
 
-    if (!pinning->limit || (in_use <= pinning->limit && bytes <= pinning->limit - in_use))
+tutti_status_t tt_pinning_check(tt_pinning_t *pinning, size_t bytes)
+{
+    if (!pinning->limit)
         return TUTTI_OK;
-    return tt_fail(TUTTI_ERR_NO_MEMORY, "RDMA needs to lock %zu KiB, but " REMEDY,
-                   in_use / TT_KIB + bytes / TT_KIB, pinning->limit / TT_KIB);
+    read_pinned(pinning);
+
+    size_t in_use = pinning->pinned + RESERVE;
+    if (in_use > pinning->limit || bytes > pinning->limit - in_use)
+        return tt_fail(TUTTI_ERR_NO_MEMORY, "RDMA needs to lock %zu KiB, but " REMEDY,
+                       in_use / TT_KIB + bytes / TT_KIB, pinning->limit / TT_KIB);
+    pinning->pinned += bytes;
+    return TUTTI_OK;
 }
 
-bool tt_pinning_can_spare(const tt_pinning_t *pinning, size_t bytes)
+bool tt_pinning_can_spare(tt_pinning_t *pinning, size_t bytes)
 {
-    return !pinning->limit || pinned_bytes() + bytes <= pinning->limit / 2;
+    if (!pinning->limit)
+        return true;
+    if (tt_now() >= pinning->read_at + READING_SECONDS)
+        read_pinned(pinning);
+    if (pinning->pinned + bytes > pinning->limit / 2)
+        return false;
+    pinning->pinned += bytes;
+    return true;
 }

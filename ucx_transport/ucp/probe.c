@@ -99,16 +99,17 @@ bool tt_worker_flush(tt_worker_t *worker)
     return flushed;
 }
 
-static tt_progress_t report_dead_link(tt_peer_t *peer, double seconds)
+static tt_progress_t report_dead_link(tt_peer_t *peer, const tt_path_t *path, double seconds)
 {
     tt_transport_t *transport = peer->transport;
 
+    tt_path_give_up(peer, path);
     transport->error.is_certain = !transport->has_failed;
     return tt_failed(transport, TUTTI_ERR_PEER_FAILED, peer->rank,
                      "the data link between %s and %s is dead: nothing has crossed %s for %.2g s, "
                      "although the control network reaches both",
                      tt_who_am_i(transport).text, tt_who_is(transport, peer->rank).text,
-                     tt_ucp_peer(peer)->endpoint->lanes, seconds);
+                     path->endpoint->lanes.names, seconds);
 }
 
 static void probe(tt_worker_t *worker, tt_ucp_process_t *process, uint64_t control_pongs,
@@ -132,38 +133,47 @@ static void probe(tt_worker_t *worker, tt_ucp_process_t *process, uint64_t contr
     tt_process_ping(worker, process, TT_PROBE_ENDPOINT);
 }
 
-tt_progress_t tt_ucp_check(tt_peer_t *peer)
+static tt_progress_t check_path(tt_peer_t *peer, const tt_path_t *path)
 {
     const tt_job_transport_params_t *params = &peer->transport->job->params;
     double period = fmax(params->settings->silence / PROBES_IN_A_SILENCE, SHORTEST_PERIOD);
-    tt_ucp_peer_t *ucp = tt_ucp_peer(peer);
 
-    if (tt_ucp_connect(peer) == TT_FAILED)
-        return TT_FAILED;
     tt_lock_job(peer);
 
-    ucs_status_t error = ucp->endpoint->error;
-    bool is_due = tt_run_time() >= ucp->process->probe.due;
-    bool is_dead = ucp->process->probe.strikes >= STRIKES && !is_due &&
-                   ucp->process->signs_of_life == ucp->process->probe.signs_of_life;
-    double seconds = tt_run_time() - ucp->process->probe.began;
+    ucs_status_t error = path->endpoint->error;
+    bool is_due = tt_run_time() >= path->process->probe.due;
+    bool is_dead = path->process->probe.strikes >= STRIKES && !is_due &&
+                   path->process->signs_of_life == path->process->probe.signs_of_life;
+    double seconds = tt_run_time() - path->process->probe.began;
     tt_unlock_job(peer);
     /* What was on its way through a broken endpoint will never arrive. */
     if (error != UCS_OK)
         return params->is_gone(params->context, peer->job_rank) ? TT_IDLE
-                                                                : tt_ucp_failed(peer, error);
+                                                                : tt_ucp_failed(peer, path, error);
     /* If UCX cannot accept a connection, it stops listening, and tells only its log. */
-    if (tt_worker_of(peer)->descriptor_shortages != tt_ucx_descriptor_shortages() &&
+    if (path->worker->descriptor_shortages != tt_ucx_descriptor_shortages() &&
         tt_probe_descriptors(SPARE_DESCRIPTORS) != TUTTI_OK)
         return tt_failed_here(peer->transport, TUTTI_ERR_SYSTEM);
     if (is_dead)
-        return report_dead_link(peer, seconds);
+        return report_dead_link(peer, path, seconds);
     if (!is_due)
         return TT_IDLE;
 
     uint64_t control_pongs = params->ping(params->context, peer->job_rank);
     tt_lock_job(peer);
-    probe(tt_worker_of(peer), ucp->process, control_pongs, period);
+    probe(path->worker, path->process, control_pongs, period);
     tt_unlock_job(peer);
+    return TT_IDLE;
+}
+
+tt_progress_t tt_ucp_check(tt_peer_t *peer)
+{
+    const tt_ucp_peer_t *ucp = tt_ucp_peer(peer);
+
+    if (tt_ucp_connect(peer) == TT_FAILED)
+        return TT_FAILED;
+    for (unsigned i = 0; i < ucp->path_count; i++)
+        if (check_path(peer, &ucp->paths[i]) == TT_FAILED)
+            return TT_FAILED;
     return TT_IDLE;
 }

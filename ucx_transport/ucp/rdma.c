@@ -30,7 +30,7 @@ void tt_rdma_slot_forget_key(tt_peer_t *peer, tt_rdma_slot_t *slot)
 static tt_progress_t unpack_key(tt_peer_t *peer, tt_rdma_slot_t *slot,
                                 const tt_descriptor_t *remote)
 {
-    const tt_endpoint_t *endpoint = tt_ucp_peer(peer)->endpoint;
+    const tt_endpoint_t *endpoint = tt_ucp_peer(peer)->paths->endpoint;
 
     if (slot->exposure == remote->id)
         return TT_DONE;
@@ -44,7 +44,7 @@ static tt_progress_t unpack_key(tt_peer_t *peer, tt_rdma_slot_t *slot,
     tt_ucx_mute(NULL);
     tt_unlock_job(peer);
     if (status != UCS_OK)
-        return tt_ucp_failed(peer, status);
+        return tt_ucp_failed(peer, tt_ucp_peer(peer)->paths, status);
     slot->exposure = remote->id;
     return TT_DONE;
 }
@@ -77,7 +77,7 @@ static void lock_up_to_date(tt_peer_t *peer)
 static tt_progress_t begin(tt_peer_t *peer, tt_rdma_slot_t *slot, const tt_access_t *access)
 {
     slot->is_running = true;
-    tt_pipeline_begin(&slot->pipeline, access->local, access->bytes);
+    tt_pipeline_begin(peer, &slot->pipeline, access->local, access->bytes);
     return unpack_key(peer, slot, access->remote);
 }
 
@@ -95,7 +95,7 @@ static tt_progress_t post_fragments(tt_peer_t *peer, tt_rdma_slot_t *slot, tt_ac
             tt_unlock_job(peer);
             return tt_ucp_failed_abandoned(peer);
         }
-        tt_op_access(op, ucp->endpoint, access->is_write,
+        tt_op_access(op, ucp->paths->endpoint, access->is_write,
                      access->remote->address + access->offset + access->requested, slot->rkey);
         tt_unlock_job(peer);
         access->requested += op->bytes;
@@ -110,10 +110,10 @@ static tt_progress_t finish(tt_peer_t *peer, tt_rdma_slot_t *slot, const tt_acce
     tt_ucp_peer_t *ucp = tt_ucp_peer(peer);
 
     if (access->is_write && !slot->flush) {
-        if (tt_ucp_new_op(peer, 0, &slot->flush) == TT_FAILED)
+        if (tt_ucp_new_op(peer, ucp->paths, 0, &slot->flush) == TT_FAILED)
             return TT_FAILED;
         tt_lock_job(peer);
-        tt_op_flush(slot->flush, ucp->endpoint);
+        tt_op_flush(slot->flush, ucp->paths->endpoint);
         tt_unlock_job(peer);
     }
 
@@ -149,7 +149,8 @@ tt_progress_t tt_ucp_access(tt_peer_t *peer, tt_access_t *access)
         tt_pipeline_retire(peer, &slot->pipeline, access->local, access->is_write);
         result = TT_MOVED;
     }
-    if (progress != TT_FAILED && tt_pipeline_has_ended(peer, &slot->pipeline))
+    if (progress != TT_FAILED && tt_pipeline_has_posted_all(&slot->pipeline) &&
+        slot->pipeline.posted == slot->pipeline.retired)
         progress = finish(peer, slot, access);
     return progress == TT_IDLE ? result : progress;
 }

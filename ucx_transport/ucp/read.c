@@ -35,7 +35,7 @@ static tt_progress_t offer_piece(tt_peer_t *peer, tt_transfer_t *transfer)
         tt_iter_skip(iter, read->exposure.bytes);
     } else {
         read->exposure.bytes = tt_fragment(iter->left, ucp->fragment_bytes, transfer->unit);
-        if (tt_ucp_new_op(peer, read->exposure.bytes, &read->copy) == TT_FAILED)
+        if (tt_ucp_new_op(peer, ucp->paths, read->exposure.bytes, &read->copy) == TT_FAILED)
             return TT_FAILED;
         read->exposure.data = read->copy->data;
         tt_iter_pack(iter, false, read->copy->data, read->exposure.bytes);

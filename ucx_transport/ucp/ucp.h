@@ -4,32 +4,35 @@
 
 #include "ucx_transport/devices/devices.h"
 #include "ucx_transport/state.h"
+#include "ucx_transport/ucp/options.h"
 
-/* Whether UCX_TLS lets ranks share memory, read each other's through the kernel, and use RDMA. */
-bool tt_ucx_allows_shared_memory(void);
-bool tt_ucx_allows_kernel_copy(void);
-bool tt_ucx_allows_rdma(void);
+/* ---- The job's workers, one for each rail. A job may have none. ---- */
 
-/* ---- The job's worker ---- */
+/* Bytes a second of this host's interfaces for TCP, or 0. Refuses a bad TUTTI_RAILS. */
+tutti_status_t tt_rails_rate(const tt_settings_t *settings, const char *devices, double *rate);
 
-/* Collective. *result may be set, and must then be destroyed, even if this fails. */
-tutti_status_t tt_worker_create(tt_job_transport_t *job, const tt_rdma_summary_t *rdma,
-                                tt_exchange_t *exchange, tt_worker_t **result);
+/* Collective. They must be destroyed even if this fails. */
+tutti_status_t tt_rails_create(tt_job_transport_t *job, const tt_ucx_selection_t *selection,
+                               const tt_rdma_summary_t *rdma, tt_exchange_t *exchange);
 
-/* The two steps of its end. NULL is allowed. */
-void tt_worker_disconnect(tt_worker_t *worker);
-void tt_worker_destroy(tt_worker_t *worker);
+/* The two steps of their end. */
+void tt_rails_disconnect(tt_job_transport_t *job);
+void tt_rails_destroy(tt_job_transport_t *job);
 
 /* As tt_job_transport_flush and tt_job_transport_arm. */
-bool tt_worker_flush(tt_worker_t *worker);
-bool tt_worker_arm(tt_worker_t *worker, int *fd);
-bool tt_worker_has_endpoint(tt_job_transport_t *job, int job_rank);
+bool tt_rails_flush(tt_job_transport_t *job);
+bool tt_rails_arm(tt_job_transport_t *job, int *fd);
+
+/* A bit for each rail on which the link to one of those ranks has failed. */
+uint64_t tt_rails_broken(tt_job_transport_t *job, const int *job_ranks, int size);
+/* Fills has_endpoint and transports, which start as zeroes. */
+void tt_rails_describe(tt_job_transport_t *job, int job_rank, tutti_peer_info_t *info);
 
 /* These four are called with the job's lock. */
-bool tt_worker_poll(tt_worker_t *worker);
-void tt_worker_settle(tt_worker_t *worker); /* polls until nothing happens, within a bound */
+bool tt_rails_poll(tt_job_transport_t *job);
+void tt_rails_settle(tt_job_transport_t *job); /* polls until nothing happens, within a bound */
 /* Drops the tagged messages that wait for those addresses. */
-void tt_worker_drain(tt_worker_t *worker, const tt_range_t *addresses);
+void tt_rails_drain(tt_job_transport_t *job, const tt_range_t *addresses);
 void tt_worker_release_retired(tt_worker_t *worker, tt_address_range_t *address);
 
 /* ---- Registered memory. A handle is counted, and every function allows NULL for one. ---- */

@@ -24,14 +24,28 @@ static tutti_status_t explain(const char *step, ucs_status_t status)
                    *detail ? ": " : "", detail);
 }
 
+/* UCX goes on without a device or a transport that it does not find, as long as it has another. */
+static void warn_of_unknown_names(const tt_worker_t *worker)
+{
+    const tt_log_t *log = worker->job->params.log;
+    const tt_ucx_unknown_t *unknown = tt_ucx_muted_unknown();
+
+    if (*unknown->devices && *worker->selection.devices)
+        tt_log(log, TT_LOG_WARN, "UCX_NET_DEVICES: %s", unknown->devices);
+    if (*unknown->transports)
+        tt_log(log, TT_LOG_WARN, "UCX_TLS: %s", unknown->transports);
+}
+
 static tutti_status_t open_context(tt_worker_t *worker)
 {
-    ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES |
-                                         UCP_PARAM_FIELD_TAG_SENDER_MASK |
-                                         UCP_PARAM_FIELD_ESTIMATED_NUM_EPS,
-                           .features = UCP_FEATURE_TAG | UCP_FEATURE_RMA | UCP_FEATURE_WAKEUP,
-                           .tag_sender_mask = ~TT_SIGNATURE_MASK,
-                           .estimated_num_eps = (size_t)worker->job->params.size};
+    const tt_job_transport_params_t *job = &worker->job->params;
+    ucp_params_t params = {
+        .field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_TAG_SENDER_MASK |
+                      UCP_PARAM_FIELD_ESTIMATED_NUM_EPS | UCP_PARAM_FIELD_ESTIMATED_NUM_PPN,
+        .features = UCP_FEATURE_TAG | UCP_FEATURE_RMA | UCP_FEATURE_WAKEUP,
+        .tag_sender_mask = ~TT_SIGNATURE_MASK,
+        .estimated_num_eps = tt_ucx_expected_endpoints(job->size),
+        .estimated_num_ppn = tt_divide_up((size_t)job->size, (size_t)job->hosts)};
     ucp_config_t *config;
     ucp_context_h context;
     ucs_status_t status = tt_ucx_config_read(worker, &config);
@@ -43,6 +57,7 @@ static tutti_status_t open_context(tt_worker_t *worker)
     if (status != UCS_OK)
         return explain("start", status);
     worker->context = context;
+    warn_of_unknown_names(worker);
     status = tt_revocable_create(&worker->revocable);
     if (status == UCS_OK)
         status = tt_am_datatype_create(&worker->am_datatype);
@@ -108,7 +123,7 @@ static tutti_status_t start(tt_worker_t *worker)
     const tt_job_transport_params_t *params = &worker->job->params;
     unsigned failures = tt_pinning_failures();
 
-    TT_TRY(tt_pinning_plan(tt_ucx_uses_rdma(&worker->rdma, params->hosts), &worker->pinning));
+    TT_TRY(tt_pinning_plan(tt_ucx_uses_rdma(worker), &worker->pinning));
     TT_TRY(check_limits(worker));
     /* On RDMA, the two system calls of a probe would double the latency. */
     worker->has_memory_limit =
@@ -141,14 +156,16 @@ static tutti_status_t exchange_addresses(tt_worker_t *worker, tt_exchange_t *exc
     return status;
 }
 
-tutti_status_t tt_worker_create(tt_job_transport_t *job, const tt_rdma_summary_t *rdma,
-                                tt_exchange_t *exchange, tt_worker_t **result)
+tutti_status_t tt_worker_create(tt_job_transport_t *job, const tt_ucx_selection_t *selection,
+                                const tt_rdma_summary_t *rdma, tt_exchange_t *exchange,
+                                tt_worker_t **result)
 {
     tt_worker_t *worker = *result = calloc(1, sizeof *worker);
 
     if (!worker)
         return tt_no_memory("the UCX worker");
     worker->job = job;
+    worker->selection = *selection;
     worker->rdma = *rdma;
     worker->descriptor_shortages = tt_ucx_descriptor_shortages();
     TAILQ_INIT(&worker->pings);
@@ -230,7 +247,7 @@ void tt_worker_disconnect(tt_worker_t *worker)
     double deadline = tt_now() + CLOSE_SECONDS;
     tt_endpoint_t *endpoint;
 
-    if (!worker || !worker->handle)
+    if (!worker->handle)
         return;
     SLIST_FOREACH(endpoint, &worker->endpoints, link)
         tt_endpoint_close(endpoint, deadline);
@@ -262,8 +279,6 @@ static void stop(tt_worker_t *worker)
 
 void tt_worker_destroy(tt_worker_t *worker)
 {
-    if (!worker)
-        return;
     tt_ucx_mute(worker->job->params.log);
     if (worker->handle)
         stop(worker);

@@ -10,13 +10,16 @@
 
 #include <ucp/api/ucp.h>
 
-#include "ucx_transport/ucp/pinning.h"
+#include "ucx_transport/ucp/lanes.h"
+#include "ucx_transport/ucp/regions.h"
 #include "ucx_transport/ucp/ucp.h"
 
 /* A tag is the address of tt_am_header_t, and below it a hash of the signature and the fragment's
  * number. Only the address is matched, so that a difference in the rest is seen at once. */
 #define TT_SIGNATURE_BITS (64 - TT_ADDRESS_BITS)
 #define TT_SIGNATURE_MASK (((uint64_t)1 << TT_SIGNATURE_BITS) - 1)
+
+#define TT_MAX_RAILS 4
 
 /* Pinning a shorter buffer would cost more than copying it. */
 #define TT_ZERO_COPY_FROM (8 * TT_KIB)
@@ -50,8 +53,7 @@ typedef struct tt_endpoint {
     tt_worker_t *worker;
     ucp_ep_h handle;    /* NULL once it has been closed */
     ucs_status_t error; /* why it no longer works */
-    bool has_rdma;      /* gets and puts reach the peer without its help */
-    char lanes[128];    /* such as "rc_verbs/mlx5_0:1 tcp/eth0" */
+    tt_lanes_t lanes;
 } tt_endpoint_t;
 
 /* Probes have an endpoint of their own, so that they never queue behind data on a slow link. */
@@ -63,6 +65,7 @@ typedef struct {
     tt_endpoint_t *endpoints[2];
     uint64_t pings, pongs; /* on the data endpoint */
     bool has_been_sent_data;
+    bool is_cut_off; /* a link to it has failed on this rail */
     uint64_t leaving_ping;
     uint64_t signs_of_life;
     struct {
@@ -104,6 +107,7 @@ typedef struct tt_op {
 
 struct tt_worker {
     tt_job_transport_t *job;
+    tt_worker_t *next_rail;
     ucp_context_h context;
     ucp_worker_h handle;
     int event_fd;
@@ -117,16 +121,29 @@ struct tt_worker {
     LIST_HEAD(, tt_op) ops, spare_ops;
     TAILQ_HEAD(, tt_packet) pings; /* yet to be answered */
     tt_bounce_pool_t bounces;
+    tt_ucx_selection_t selection;
     tt_rdma_summary_t rdma;
     tt_pinning_t pinning;
+    tt_regions_t regions;
     _Atomic unsigned pinning_failures;
     unsigned descriptor_shortages; /* in the process, before this worker was made */
     bool has_memory_limit;
-    bool has_checked_for_tcp;
+    bool has_warned_of_lanes;
     bool is_stopping;
 };
 
-/* ---- worker.c ---- */
+/* ---- worker.c. The first seven are as in ucp.h, for one rail. ---- */
+
+/* *result may be set even if this fails. */
+tutti_status_t tt_worker_create(tt_job_transport_t *job, const tt_ucx_selection_t *selection,
+                                const tt_rdma_summary_t *rdma, tt_exchange_t *exchange,
+                                tt_worker_t **result);
+void tt_worker_disconnect(tt_worker_t *worker);
+void tt_worker_destroy(tt_worker_t *worker);
+bool tt_worker_arm(tt_worker_t *worker, int *fd);
+bool tt_worker_poll(tt_worker_t *worker);
+void tt_worker_settle(tt_worker_t *worker);
+void tt_worker_drain(tt_worker_t *worker, const tt_range_t *addresses);
 
 /* Whether a limit on memory leaves UCX all that it may take in one call. If not, UCX must not be
  * called. */
@@ -148,6 +165,8 @@ ucs_status_t tt_process_connect(tt_worker_t *worker, tt_ucp_process_t *process, 
 void tt_endpoint_close(tt_endpoint_t *endpoint, double deadline);
 
 /* ---- probe.c ---- */
+
+bool tt_worker_flush(tt_worker_t *worker);
 
 /* Both called with the job's lock. The first returns the count of pongs that answers this ping. */
 uint64_t tt_process_ping(tt_worker_t *worker, tt_ucp_process_t *process, int which);
@@ -204,7 +223,10 @@ bool tt_am_post_receives(tt_worker_t *worker); /* false if memory has run out */
 
 ucs_status_t tt_ucx_config_read(const tt_worker_t *worker, ucp_config_t **config);
 
-/* Whether UCX will be given an RDMA port, in a job on that many hosts. */
-bool tt_ucx_uses_rdma(const tt_rdma_summary_t *rdma, int hosts);
+/* Whether UCX will be given an RDMA port. */
+bool tt_ucx_uses_rdma(const tt_worker_t *worker);
+
+/* The number of endpoints that UCX is told to expect, in a job of that size. */
+size_t tt_ucx_expected_endpoints(int size);
 
 #endif
