@@ -100,4 +100,5 @@ include tests/collectives/local.mk
 include tests/layers/local.mk
 include tests/hccl/local.mk
 include tests/faults/local.mk
+include tests/network/local.mk
 include tests/cluster/local.mk

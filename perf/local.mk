@@ -11,6 +11,11 @@ libperf_la_SOURCES = \
 
 # All of tutti-perf, so that a test can link it with a faulty library.
 libsweep_la_SOURCES = \
+	perf/fabric/calibrate.c \
+	perf/fabric/command.c \
+	perf/fabric/fabric.h \
+	perf/fabric/hosts.c \
+	perf/fabric/selfcheck.c \
 	perf/links/findings.c \
 	perf/links/heat_map.c \
 	perf/links/links.c perf/links/links.h \
@@ -56,13 +61,15 @@ EXTRA_DIST += perf/compare perf/ruff.toml perf/side_by_side/mpi_peer.c \
 	perf/comparison/chart.py \
 	perf/comparison/checks.py \
 	perf/comparison/commands.py \
+	perf/comparison/hosts.sh \
 	perf/comparison/main.py \
 	perf/comparison/options.py \
 	perf/comparison/peers.py \
 	perf/comparison/perftest.py \
 	perf/comparison/report.py \
 	perf/comparison/setups.py \
-	perf/comparison/versus.py
+	perf/comparison/versus.py \
+	perf/comparison/wire.py
 
 dist_man_MANS += perf/tutti-perf.1
 dist_doc_DATA += docs/tutti-perf.md

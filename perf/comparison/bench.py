@@ -87,22 +87,14 @@ class Bench:
     ) -> list[Any]:
         """One answer for each task. Whatever else the ranks print is passed on."""
         ended = run(self._command(setup, tasks, largest, peer), setup_environment(setup, peer))
-        answers = []
-        for line in ended.stdout.splitlines():
-            try:
-                answers.append(json.loads(line))
-            except ValueError:
-                print(line, file=sys.stderr)
         sys.stderr.write(ended.stderr)
-        if len(answers) != len(tasks):
-            raise CompareError(f"{len(tasks)} tasks got {len(answers)} answers")
-        return answers
+        return parse_answers(ended.stdout, len(tasks))
 
     def time(self, setup: Setup, tasks: list[Task], peer: Peer | None = None) -> list[list[Timing]]:
         if not tasks:
             return []
         largest = max(variant.size for _, variants in tasks for variant in variants)
-        answers = self.ask(setup, [_task_text(task) for task in tasks], largest, peer)
+        answers = self.ask(setup, [task_text(task) for task in tasks], largest, peer)
         return [[Timing(**timing) for timing in answer] for answer in answers]
 
     def time_libraries(self, setup: Setup, tasks: list[str], peer: Peer) -> list[list[Timing]]:
@@ -114,7 +106,7 @@ class Bench:
         """Open MPI falls back to its own collectives without a word, so ask what it runs."""
         if not isinstance(peer, Mpi) or peer.parameters != UCC or setup.has_habits:
             return
-        tasks = [_task_text((operation, [Variant("peer", 1024)])) for operation in operations]
+        tasks = [task_text((operation, [Variant("peer", 1024)])) for operation in operations]
         env = setup_environment(setup, peer)
         brief = replace(self, seconds=1e-9)
         ended = run(
@@ -131,6 +123,18 @@ class Bench:
             )
 
 
-def _task_text(task: Task) -> str:
+def parse_answers(output: str, tasks: int) -> list[Any]:
+    answers = []
+    for line in output.splitlines():
+        try:
+            answers.append(json.loads(line))
+        except ValueError:
+            print(line, file=sys.stderr)
+    if len(answers) != tasks:
+        raise CompareError(f"{tasks} tasks got {len(answers)} answers")
+    return answers
+
+
+def task_text(task: Task) -> str:
     operation, variants = task
     return ",".join([operation, *map(str, variants)])

@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from . import chart, report
+from . import chart, report, wire
 from .bench import Bench
 from .checks import CHECKS, Figure
 from .commands import CompareError, run
@@ -88,6 +88,8 @@ def _compare(options: argparse.Namespace) -> None:
         if chart.draw(sweeps, options.output / "chart.svg"):
             print(f"Wrote {options.output / 'chart.svg'}", file=sys.stderr)
     publish(report.floors_table(planned))
+    for section in wire.sections(options, bench) if options.wire else []:
+        publish(section)
     if options.checks:
         publish(report.figures_table([_check(options, bench) for _ in range(options.runs)]))
     print(f"Wrote {options.output / 'results.md'}", file=sys.stderr)

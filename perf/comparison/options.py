@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from . import wire
 from .checks import CHECKS
 from .peers import CONDA_PEERS, SOURCE
 from .setups import HABITS, OPERATIONS, SETUPS
@@ -48,11 +49,23 @@ def _sizes(text: str) -> list[int]:
     return sorted(sizes)
 
 
+def _settle_wire(parser: argparse.ArgumentParser, options: argparse.Namespace) -> None:
+    if options.setups or options.checks or options.runs > 1 or options.rewrite:
+        parser.error("--wire takes none of --setups, --checks, --runs and --rewrite")
+    if not 10 <= options.megabits <= 100_000:
+        parser.error("--megabits takes 10 to 100000")
+    if set(options.operations or []) - set(wire.OPERATIONS) or min(options.sizes or [32]) < 32:
+        parser.error(f"--wire takes sizes from 32, and only {', '.join(wire.OPERATIONS)}")
+    options.setups, options.checks = [], []
+    if options.peers is None and not options.mpicc:
+        options.peers = ["ompi", "ucc"] if "limit" in options.wire else []
+
+
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="perf/compare",
         description="Measure Tutti side by side with MPI libraries, or with another Tutti. "
-        "With no flags, everything runs. Lists take commas, all or none.",
+        "With no flags, all but --wire runs. Lists take commas, all or none.",
     )
     add = parser.add_argument
     for flags, allowed in (
@@ -60,10 +73,12 @@ def parse() -> argparse.Namespace:
         (("-o", "--operations"), [*OPERATIONS, *HABITS]),
         (("-p", "--peers"), list(CONDA_PEERS)),
         (("-c", "--checks"), list(CHECKS)),
+        (("-w", "--wire"), list(wire.PARTS)),
     ):
         add(*flags, type=_names(allowed), metavar="LIST", help=", ".join(allowed))
     add("-z", "--sizes", type=_sizes, metavar="LIST", help="such as 32,1M, or 8..128M by doubling")
     add("-r", "--runs", type=int, default=1, help="a point is low if it is low in most (1)")
+    add("--megabits", type=int, default=1000, help="a second, on each link of --wire (1000)")
     add("--rewrite", action="store_true", help="rewrite the input before each call")
     add("--no-floors", action="store_true", help="leave out the bare loops and memcpy")
     add("--seconds", type=float, default=0.04, help="for each side at each point (0.04)")
@@ -80,6 +95,8 @@ def parse() -> argparse.Namespace:
     if options.tutti and (options.peers or options.mpicc):
         parser.error("--tutti names the only peer, so it takes neither --peers nor --mpicc")
 
+    if options.wire:
+        _settle_wire(parser, options)
     own_peer = options.mpicc or options.tutti
     narrowed = options.setups is not None or options.operations or options.peers
     if options.setups is None:

@@ -242,8 +242,10 @@ void perf_print_help(void)
 {
     printf("Usage: tutti-run -n N tutti-perf OPERATION [FLAG]...\n"
            "   or: LAUNCHER tutti-perf links [FLAG]...\n"
+           "   or: LAUNCHER tutti-perf calibrate|selfcheck [-e SIZE] [-T TIME]\n"
            "Time an operation over a range of sizes, and check its results.\n"
-           "Or measure all pairs of hosts or ranks, and name the slow ones.\n\n"
+           "Or measure all pairs of hosts or ranks, and name the slow ones.\n"
+           "Or measure the network for TUTTI_FABRIC, or check all that crosses it.\n\n"
            "Operations:\n  %s\n\nFlags, with their defaults:\n",
            perf_operation_names());
     for (size_t i = 0; i < perf_flag_count; i++) {

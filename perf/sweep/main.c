@@ -1,4 +1,5 @@
 /* tutti-perf: times an operation over a range of sizes, or the links between hosts. */
+#include "perf/fabric/fabric.h"
 #include "perf/links/links.h"
 #include "perf/sweep/sweep.h"
 
@@ -13,6 +14,9 @@ static int time_operation(const perf_options_t *options, tutti_comm_t *world)
 
 int main(int argc, char **argv)
 {
+    if (perf_is_fabric_command(argv[1]))
+        return perf_fabric_main(argc - 1, argv + 1);
+
     perf_options_t options = perf_parse_options(argc, argv);
     tutti_comm_t *world;
     int status;

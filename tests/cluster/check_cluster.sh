@@ -9,7 +9,7 @@ source "$(dirname "$0")/hosts.sh"
 source "$(dirname "$0")/slurm.sh"
 
 tests=(two_by_two one_and_three four_by_two with_the_read_link hierarchy_saves_traffic cut_link
-    containers_of_one_name open_mpi mpich pytorch slurm)
+    self_check rails containers_of_one_name open_mpi mpich pytorch slurm)
 rank=$PWD/tests/cluster/rank
 patience=(timeout 120)
 
@@ -25,18 +25,9 @@ wait_for_each() {
     done
 }
 
-# by_hand "HOST OF RANK 0, OF RANK 1, ..." ARGUMENT...: the root address is a path, so that ranks
-# must find the right one of rank 0's addresses.
+# by_hand "HOST OF RANK 0, OF RANK 1, ..." ARGUMENT...
 by_hand() {
-    local hosts processes=()
-
-    read -ra hosts <<<"$1"
-    for r in "${!hosts[@]}"; do
-        TUTTI_RANK=$r TUTTI_SIZE=${#hosts[@]} TUTTI_ADDRESS=$work/bootstrap \
-            on "host${hosts[r]}" "${patience[@]}" "$rank" "${@:2}" &
-        processes+=($!)
-    done
-    wait_for_each "${processes[@]}"
+    start_ranks "$1" "${patience[@]}" "$rank" "${@:2}"
 }
 
 # ranks_pass COUNT COMMAND...: a launcher's status alone would not show that any rank has run.
@@ -95,6 +86,44 @@ test_cut_link() {
     await all_are_running
     ip link set port3 nomaster
     wait $!
+}
+
+test_self_check() {
+    local setting
+
+    start_ranks "0 0 1 2" "${patience[@]}" ./tutti-perf selfcheck -e 256K | tee "$work/report"
+    grep -q '^host2: rank 3 reaches rank 0 by tcp/eth0' "$work/report"
+    (($(grep -c '^allreduce .* hier-tree ok$' "$work/report") == 2))
+    setting=$(grep '^TUTTI_FABRIC=.*incast=' "$work/report")
+    start_ranks "0 1" env "$setting" "${patience[@]}" "$rank" allreduce 1000000
+}
+
+# The bytes that the hosts have sent on a rail.
+bytes_on_rail() {
+    awk -v port="rail$1port" 'index($1, port) { sum += $2 } END { printf "%.0f\n", sum }' /proc/net/dev
+}
+
+test_rails() {
+    local rail vector=$((8 << 20))
+
+    export TUTTI_RAILS=rail0,rail1 TUTTI_INTERFACE=eth0
+    # shellcheck disable=SC2064 # nothing in it changes
+    trap "ip -batch - <<<'$(printf 'link delete %s\n' rail{0,1}{port{0..3},})'" EXIT
+    add_rail 0
+    add_rail 1
+    by_hand "0 0 1 1 2 2 3 3" allreduce "$vector"
+    for rail in 0 1; do
+        (($(bytes_on_rail "$rail") >= vector * 29 / 10)) # of the 6 vectors that must travel
+    done
+    by_hand "0 1 1 2" collectives 3
+    for rail in 0 1; do
+        : >"$work/ranks"
+        TUTTI_SILENCE=3 ranks_pass 4 by_hand "0 1 1 2" "rail$rail" &
+        await all_are_running
+        ip link set "rail${rail}port1" nomaster
+        wait $!
+        ip link set "rail${rail}port1" master "rail$rail"
+    done
 }
 
 # container HOST RANK WRAPPER...: has the network of that host, and this machine's name.

@@ -17,18 +17,7 @@ limit_sending() {
 
 # links "HOST OF RANK 0, OF RANK 1, ..."
 links() {
-    local hosts processes=() status=0
-
-    read -ra hosts <<<"$1"
-    for r in "${!hosts[@]}"; do
-        TUTTI_RANK=$r TUTTI_SIZE=${#hosts[@]} TUTTI_ADDRESS=$work/bootstrap \
-            on "host${hosts[r]}" timeout 120 ./tutti-perf links -e 128K &
-        processes+=($!)
-    done
-    for process in "${processes[@]}"; do
-        wait "$process" || status=$?
-    done
-    return $status
+    start_ranks "$1" timeout 120 ./tutti-perf links -e 128K
 }
 
 # expect NAME PLACEMENT PATTERN: the verdict is one line, and it matches.

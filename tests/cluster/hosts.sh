@@ -33,6 +33,23 @@ on() {
     nsenter --target "$(<"$work/$1.pid")" --net --uts --ipc --mount --wd="$PWD" "${@:2}"
 }
 
+# start_ranks "HOST OF RANK 0, OF RANK 1, ..." COMMAND...: the root address is a path, so that ranks
+# must find the right one of rank 0's addresses.
+start_ranks() {
+    local hosts r process processes=() status=0
+
+    read -ra hosts <<<"$1"
+    for r in "${!hosts[@]}"; do
+        TUTTI_RANK=$r TUTTI_SIZE=${#hosts[@]} TUTTI_ADDRESS=$work/bootstrap \
+            on "host${hosts[r]}" "${@:2}" &
+        processes+=($!)
+    done
+    for process in "${processes[@]}"; do
+        wait "$process" || status=$?
+    done
+    return $status
+}
+
 # Like a machine that runs Docker, each host has a bridge that is up, has the same address as the
 # others' and leads nowhere. It comes first, and its larger MTU makes it look faster.
 add_host() {
@@ -53,6 +70,33 @@ address add 192.0.2.1$1/24 dev eth0
 END
     ip link set "port$1" up master switch
     echo "192.0.2.1$1 $name" >>"$work/hosts"
+}
+
+# add_rail N: another switch, railN, to which each host has an interface of that name.
+add_rail() {
+    local number
+
+    ip link add "rail$1" up mtu 9000 type bridge
+    for number in 0 1 2 3; do
+        on "host$number" ip -batch - <<END
+link add rail$1 up mtu 9000 type veth peer name rail$1port$number mtu 9000 netns $$
+address add 203.0.113.$((16 * $1 + number + 1))/28 dev rail$1
+END
+        ip link set "rail$1port$number" up master "rail$1"
+    done
+    for number in 0 1 2 3; do
+        await on "host$number" grep -q up "/sys/class/net/rail$1/operstate"
+    done
+}
+
+# limit_rail N MBIT/S: in both directions of each host's link. The queues are too long to overflow.
+limit_rail() {
+    local bucket=(root tbf rate "${2}mbit" burst 64k limit 32m) number
+
+    for number in 0 1 2 3; do
+        on "host$number" tc qdisc replace dev "rail$1" "${bucket[@]}"
+        tc qdisc replace dev "rail$1port$number" "${bucket[@]}"
+    done
 }
 
 is_connected() {

@@ -1,10 +1,14 @@
 # These need an emulator or root, so make check leaves them out.
-verbs_tests = tests/cluster/verbs tests/cluster/verbs_hccl tests/cluster/verbs_memory
+verbs_tests = tests/cluster/verbs tests/cluster/verbs_fabric tests/cluster/verbs_hccl \
+	tests/cluster/verbs_memory
 EXTRA_PROGRAMS += tests/cluster/rank $(verbs_tests)
 CLEANFILES += tests/cluster/rank $(verbs_tests)
 tests_cluster_rank_LDADD = $(CASES_LDADD)
 tests_cluster_verbs_SOURCES = tests/cluster/verbs.c tests/cluster/device.h
 tests_cluster_verbs_LDADD = $(CASES_LDADD)
+tests_cluster_verbs_fabric_SOURCES = tests/cluster/verbs_fabric.c tests/cluster/device.h
+tests_cluster_verbs_fabric_LDADD = $(faults_ldadd)
+tests_cluster_verbs_fabric_LDFLAGS = -export-dynamic
 tests_cluster_verbs_hccl_SOURCES = tests/cluster/verbs_hccl.c tests/cluster/device.h
 tests_cluster_verbs_hccl_LDADD = $(hccl_test_libs)
 tests_cluster_verbs_memory_SOURCES = tests/cluster/verbs_memory.c tests/cluster/device.h
@@ -26,10 +30,10 @@ in_guest = $(srcdir)/tests/cluster/guest.sh $(srcdir)/tests/cluster/check_verbs.
 .PHONY: check-verbs-system check-verbs-newer
 check-verbs: check-verbs-system check-verbs-newer
 
-check-verbs-system: $(verbs_tests) tutti-info
+check-verbs-system: $(verbs_tests) tutti-info tutti-perf tutti-run
 	$(in_guest) || [ $$? -eq 77 ]
 
-check-verbs-newer: $(verbs_tests) tutti-info
+check-verbs-newer: $(verbs_tests) tutti-info tutti-perf tutti-run
 	[ -z "$(NEWER_UCX)" ] || $(in_guest) $(NEWER_UCX) || [ $$? -eq 77 ]
 
 dist_doc_DATA += docs/cluster.md

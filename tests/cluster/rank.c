@@ -1,5 +1,5 @@
 /* One rank of the jobs in check_cluster.sh. It learns its place from the launcher alone.
- * Usage: rank collectives HOSTS | allreduce BYTES | partition */
+ * Usage: rank collectives HOSTS | allreduce BYTES | partition | railN */
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,11 +43,11 @@ static void run_collectives(tutti_comm_t *comm, int hosts)
     CHECK_OK(tutti_comm_destroy(second));
 }
 
-/* Works until the link between the two hosts is cut, and then goes on with its own host's ranks. */
-static void outlive_partition(tutti_comm_t *comm)
+/* Gives what is left of the communicator after an error that has those words. */
+static tutti_comm_t *work_until_cut(tutti_comm_t *comm, const char *words)
 {
     static char data[TT_MIB];
-    tutti_comm_t *side;
+    tutti_comm_t *rest;
     tutti_status_t status;
 
     CHECK_OK(tutti_barrier(comm, NULL));
@@ -55,8 +55,26 @@ static void outlive_partition(tutti_comm_t *comm)
     do
         status = tutti_allreduce(comm, data, data, sizeof data, TUTTI_UINT8, TUTTI_SUM, NULL);
     while (status == TUTTI_OK);
-    CHECK_ERROR(status, TUTTI_ERR_PEER_FAILED, "rank");
-    CHECK_OK(tutti_comm_shrink(comm, &side));
+    CHECK_ERROR(status, TUTTI_ERR_PEER_FAILED, words);
+    CHECK_OK(tutti_comm_shrink(comm, &rest));
+    return rest;
+}
+
+static void outlive_rail(tutti_comm_t *comm, const char *rail)
+{
+    tutti_comm_t *all = work_until_cut(comm, rail);
+
+    CHECK(tutti_comm_size(all) == tutti_comm_size(comm));
+    add_user_ops(all);
+    run_random_cases(all, 1, 128 * TT_KIB, 1);
+    CHECK_OK(tutti_comm_destroy(all));
+}
+
+/* Once the link between the two hosts is cut, it goes on with its own host's ranks. */
+static void outlive_partition(tutti_comm_t *comm)
+{
+    tutti_comm_t *side = work_until_cut(comm, "rank");
+
     CHECK(tutti_comm_size(side) == tutti_comm_size(comm) / 2);
     check_links(side, 1);
     CHECK_OK(tutti_comm_destroy(side));
@@ -77,6 +95,8 @@ int main(int argc, char **argv)
         run_collectives(comm, number);
     else if (strcmp(argv[1], "allreduce") == 0)
         run_case(comm, (case_t){.collective = TUTTI_ALLREDUCE, .count = (size_t)number});
+    else if (strstr(argv[1], "rail"))
+        outlive_rail(comm, argv[1]);
     else
         outlive_partition(comm);
     CHECK_OK(tutti_comm_destroy(comm));
