@@ -13,6 +13,11 @@
  * not aligned. */
 #define SHORT_BLOCK 100
 #define LONG_BLOCK 40004
+#define BLOCK_KINDS 2
+/* Starting a job is slow, so algorithms share one, and TUTTI_ALGO tells them apart by the sizes of
+ * their calls. A barrier has no size, and so many algorithms. */
+#define JOBS_A_LINK 4
+#define SPARE_BYTES 64 /* of a block, for those differences */
 
 typedef struct {
     const perf_options_t *options;
@@ -38,20 +43,51 @@ static void append(char **text, char *more)
     free(more);
 }
 
-/* A job on that link, in which every collective runs its algorithm of that index. NULL if none has
- * so many. */
-static tutti_comm_t *create_forced(const selfcheck_t *check, const char *link, int index)
+static perf_call_t prepare(const selfcheck_t *check, tutti_comm_t *comm,
+                           const perf_operation_t *operation, int index, size_t kind)
 {
-    char *rules = NULL;
+    size_t size = (size_t)tutti_comm_size(comm);
+    size_t block = (kind ? LONG_BLOCK : SHORT_BLOCK) + index / JOBS_A_LINK * sizeof(float);
+    perf_call_t call = {.operation = operation,
+                        .comm = comm,
+                        .type = TUTTI_FLOAT32,
+                        .op = TUTTI_SUM,
+                        .root = (int)size - 1,
+                        .offset = kind * sizeof(float)};
+
+    perf_call_prepare(&call, &check->buffers, block * size);
+    return call;
+}
+
+static void add_rules(const selfcheck_t *check, const perf_operation_t *operation, int job,
+                      char **rules)
+{
+    const char *collective = tutti_collective_name(operation->collective);
+    const char *name = tutti_algorithm_name(operation->collective, job);
+
+    if (name)
+        append(rules, perf_format("%s=%s,", collective, name));
+    for (int index = job + JOBS_A_LINK; (name = tutti_algorithm_name(operation->collective, index));
+         index += JOBS_A_LINK) {
+        for (size_t kind = 0; kind < BLOCK_KINDS; kind++) {
+            perf_call_t call = prepare(check, check->world, operation, index, kind);
+            size_t bytes = perf_block_count(&call, 0, 0) * sizeof(float) *
+                           (perf_has(operation, PERF_BLOCKS) ? call.size : 1);
+
+            append(rules, perf_format("%s:%zu-%zu=%s,", collective, bytes, bytes, name));
+            perf_call_release(&call);
+        }
+    }
+}
+
+/* Job number `job` on that link, which runs every JOBS_A_LINK-th algorithm from that index on. */
+static tutti_comm_t *create_forced(const selfcheck_t *check, const char *link, int job)
+{
+    char *rules = perf_format("TUTTI_ALGO=");
     tutti_comm_t *comm;
 
-    for (tutti_collective_t each = 0; tutti_collective_name(each); each++)
-        if (tutti_algorithm_name(each, index))
-            append(&rules,
-                   perf_format("%s%s=%s", rules ? "," : "TUTTI_ALGO=", tutti_collective_name(each),
-                               tutti_algorithm_name(each, index)));
-    if (!rules)
-        return NULL;
+    for (size_t i = 0; i < perf_operation_count; i++)
+        add_rules(check, &perf_operations[i], job, &rules);
 
     char *forced_link = perf_format("TUTTI_LINK=%s", link);
     const char *const settings[] = {rules, forced_link, "TUTTI_HIERARCHY=auto",
@@ -72,59 +108,58 @@ static bool tally(selfcheck_t *check, bool is_right)
 }
 
 static bool gives_right_results(selfcheck_t *check, tutti_comm_t *comm,
-                                const perf_operation_t *operation, const char *algorithm)
+                                const perf_operation_t *operation, int index)
 {
-    static const size_t blocks[] = {SHORT_BLOCK, LONG_BLOCK};
-    int size = tutti_comm_size(comm);
     bool is_right = true;
 
     perf_buffers_create_window(&check->buffers, comm, check->capacity, operation);
-    for (size_t i = 0; i < PERF_COUNT(blocks); i++) {
-        perf_call_t call = {.operation = operation,
-                            .comm = comm,
-                            .type = TUTTI_FLOAT32,
-                            .op = TUTTI_SUM,
-                            .root = size - 1,
-                            .offset = i * sizeof(float)};
+    for (size_t kind = 0; kind < BLOCK_KINDS; kind++) {
+        perf_call_t call = prepare(check, comm, operation, index, kind);
         const char *ran;
 
-        perf_call_prepare(&call, &check->buffers, blocks[i] * (size_t)size);
         perf_must(perf_call_algorithm(&call, &ran));
-        is_right &= perf_check(&call, (unsigned)check->checks) == 0 && strcmp(ran, algorithm) == 0;
+        is_right &= perf_check(&call, (unsigned)check->checks) == 0 &&
+                    strcmp(ran, algorithm_of(operation, index)) == 0;
         perf_call_release(&call);
     }
     perf_buffers_destroy_window(&check->buffers);
     return tally(check, is_right);
 }
 
+/* `jobs` are those of one link. */
+static void check_operation(selfcheck_t *check, tutti_comm_t **jobs,
+                            const perf_operation_t *operation)
+{
+    bool is_named = operation->collective != PERF_NO_COLLECTIVE;
+    const char *algorithm;
+
+    perf_say(check->world, "%-17s ", operation->name);
+    if (perf_has(operation, PERF_ROUND_TRIP) && tutti_comm_size(check->world) % 2) {
+        perf_say(check->world, "skipped: it needs an even number of ranks\n");
+        return;
+    }
+    /* If a call fails, the report ends with the name of its algorithm. */
+    for (int index = 0; (algorithm = algorithm_of(operation, index)); index++) {
+        if (is_named)
+            perf_say(check->world, "%s%s ", index ? ", " : "", algorithm);
+        perf_say(check->world, "%s",
+                 gives_right_results(check, jobs[index % JOBS_A_LINK], operation, index) ? "ok"
+                                                                                         : "WRONG");
+    }
+    perf_say(check->world, "\n");
+}
+
 static void check_link(selfcheck_t *check, const char *link)
 {
-    char **rows = perf_allocate(perf_operation_count, sizeof *rows);
-    bool is_odd = tutti_comm_size(check->world) % 2;
-    tutti_comm_t *comm;
+    tutti_comm_t *jobs[JOBS_A_LINK];
 
     perf_say(check->world, "\n## Link %s\n", link);
-    for (int index = 0; (comm = create_forced(check, link, index)); index++) {
-        for (size_t i = 0; i < perf_operation_count; i++) {
-            const perf_operation_t *operation = &perf_operations[i];
-            const char *algorithm = algorithm_of(operation, index);
-            bool is_named = operation->collective != PERF_NO_COLLECTIVE;
-
-            if (!algorithm || (is_odd && perf_has(operation, PERF_ROUND_TRIP)))
-                continue;
-
-            bool is_right = gives_right_results(check, comm, operation, algorithm);
-            append(&rows[i], perf_format("%s%s%s%s", index ? ", " : "", is_named ? algorithm : "",
-                                         is_named ? " " : "", is_right ? "ok" : "WRONG"));
-        }
-        perf_must(tutti_comm_destroy(comm));
-    }
-    for (size_t i = 0; i < perf_operation_count; i++) {
-        perf_say(check->world, "%-17s %s\n", perf_operations[i].name,
-                 rows[i] ? rows[i] : "skipped: it needs an even number of ranks");
-        free(rows[i]);
-    }
-    free(rows);
+    for (int job = 0; job < JOBS_A_LINK; job++)
+        jobs[job] = create_forced(check, link, job);
+    for (size_t i = 0; i < perf_operation_count; i++)
+        check_operation(check, jobs, &perf_operations[i]);
+    for (int job = 0; job < JOBS_A_LINK; job++)
+        perf_must(tutti_comm_destroy(jobs[job]));
 }
 
 static void time_allreduce(selfcheck_t *check, size_t bytes)
@@ -163,7 +198,7 @@ int perf_selfcheck(const perf_options_t *options, tutti_comm_t *world)
     int hosts = perf_count_hosts(world);
     selfcheck_t check = {options, world,
                          .capacity =
-                             MAX(options->max_bytes, (size_t)size * LONG_BLOCK + sizeof(float))};
+                             MAX(options->max_bytes, (size_t)size * (LONG_BLOCK + SPARE_BYTES))};
 
     if (size < 2)
         perf_exit(PERF_EXIT_USAGE, "selfcheck needs 2 ranks or more; start it with a launcher");
