@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 #include <malloc.h>
+#include <stdatomic.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -44,6 +45,65 @@ __attribute__((cold, noinline)) static void *find_next(const char *name)
             next = found = find_next(#name);                                                       \
         found;                                                                                     \
     })
+
+/* ---- Fork handlers ----
+ *
+ * With malloc's memory in the heap, any library's handlers may touch it, so Tutti's must be the
+ * first that were added. But Tutti is loaded late. These keep its place, from the moment when
+ * anyone first adds a handler, which may be before any constructor of this library would run. */
+
+typedef void (*handler_t)(void);
+typedef struct {
+    handler_t prepare, parent, child;
+} handlers_t;
+
+static const handlers_t *_Atomic handlers;
+static _Thread_local const handlers_t *running __attribute__((tls_model("initial-exec")));
+
+static void before_fork(void)
+{
+    running = handlers;
+    if (running)
+        running->prepare();
+}
+
+static void in_parent(void)
+{
+    if (running)
+        running->parent();
+}
+
+static void in_child(void)
+{
+    if (running)
+        running->child();
+}
+
+/* What glibc's pthread_atfork calls. */
+// NOLINTBEGIN(bugprone-reserved-identifier)
+int __register_atfork(handler_t prepare, handler_t parent, handler_t child, void *library)
+{
+    static atomic_flag has_place = ATOMIC_FLAG_INIT;
+
+    if (!atomic_flag_test_and_set(&has_place))
+        NEXT(__register_atfork)(before_fork, in_parent, in_child, NULL);
+    return NEXT(__register_atfork)(prepare, parent, child, library);
+}
+// NOLINTEND(bugprone-reserved-identifier)
+
+/* Called by libtutti as it is loaded. Another copy of it gets an ordinary place. */
+int tutti_mpi_first_atfork(handler_t prepare, handler_t parent, handler_t child)
+{
+    static handlers_t first;
+
+    if (handlers)
+        return __register_atfork(prepare, parent, child, NULL);
+    first = (handlers_t){prepare, parent, child};
+    handlers = &first;
+    return __register_atfork(NULL, NULL, NULL, NULL);
+}
+
+/* ---- Allocating ---- */
 
 /* NULL if the allocation is not for Tutti. An alignment that is invalid is the C library's to
  * refuse. */

@@ -38,7 +38,7 @@ struct tt_transfer {
     bool is_exchanged; /* a send of a call in which all ranks copy as much in as out, within the
                           caches */
     int readers;       /* of a send: how many ranks of this host get the same data */
-    uint64_t content;  /* which is the same for those sends, and for no other of the call */
+    uint64_t content;  /* of a send: names its data, among all that the call sends */
 
     /* The link's own. */
     bool begun;

@@ -24,8 +24,8 @@ typedef struct {
  */
 void tt_topology_add_level(tt_topology_t *topology, const int *part_of, int count, int *sizes);
 
-/* The order of ranks knows nothing of domains, and an alltoall would pass each block on at each
- * level. */
+/* Ordered reductions and scans need groups of consecutive ranks, and an alltoall would pass each
+ * block on at each level. */
 static inline bool tt_shape_takes_domains(const tt_shape_t *shape)
 {
     return !shape->ordered && shape->collective != TUTTI_SCAN &&

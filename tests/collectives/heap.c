@@ -206,6 +206,55 @@ static void only_its_readers_hold_a_heap(void)
     run_job((job_t){.size = 3, .env = "TUTTI_ALGO=broadcast=direct"}, read_in_place);
 }
 
+static void read_without_descriptors(tutti_comm_t *comm, void *argument)
+{
+    const size_t count = 100000;
+    int rank = tutti_comm_rank(comm);
+    uint32_t *words = allocate_pattern(2 * count, rank);
+    int fillers[128];
+    size_t filled = 0;
+
+    (void)argument;
+    CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){TT_COUNT(fillers), TT_COUNT(fillers)}) == 0);
+    CHECK_OK(tutti_barrier(comm, NULL));
+    while (filled < TT_COUNT(fillers) && (fillers[filled] = dup(STDERR_FILENO)) >= 0)
+        filled++;
+    CHECK_OK(tutti_broadcast(comm, words, words, count, TUTTI_UINT32, 0, NULL));
+    while (filled > 0)
+        close(fillers[--filled]);
+    CHECK_OK(rank ? tutti_recv(comm, words + count, count, TUTTI_UINT32, 0, 0, NULL)
+                  : tutti_send(comm, words + count, count, TUTTI_UINT32, 1, 0, NULL));
+    CHECK(has_pattern(words, 2 * count, 0, 0));
+    CHECK_OK(tutti_free(words));
+}
+
+static void a_reader_without_a_descriptor_gets_copies(void)
+{
+    run_job((job_t){.size = 2}, read_without_descriptors);
+}
+
+static void go_round_a_small_file(const tutti_comm_params_t *params, void *argument)
+{
+    const size_t limit = 400 * TT_MIB;
+    void *memory;
+
+    (void)params, (void)argument;
+    CHECK(setrlimit(RLIMIT_FSIZE, &(struct rlimit){limit, limit}) == 0);
+
+    uint32_t *kept = allocate_pattern(1000, 1);
+    for (int round = 0; round < 20; round++) {
+        CHECK_OK(tutti_alloc(100 * TT_MIB, &memory));
+        CHECK_OK(tutti_free(memory));
+    }
+    CHECK(has_pattern(kept, 1000, 1, 0));
+    CHECK_ERROR(tutti_alloc(limit, &memory), TUTTI_ERR_NO_MEMORY, "ulimit -f");
+}
+
+static void places_are_reused_under_a_file_size_limit(void)
+{
+    run_alone(go_round_a_small_file);
+}
+
 /* The large blocks are unmapped as they are freed, so their addresses come back with other pages.
  */
 static void free_and_reuse(tutti_comm_t *comm, void *argument)
@@ -239,4 +288,6 @@ static void a_reused_address_shows_its_new_data(void)
 
 TEST_MAIN(TEST(threads_free_each_others_blocks), TEST(freed_pages_return_to_the_system),
           TEST(misuse_is_refused), TEST(a_forked_child_has_its_own_copy),
-          TEST(only_its_readers_hold_a_heap), TEST(a_reused_address_shows_its_new_data))
+          TEST(a_reader_without_a_descriptor_gets_copies),
+          TEST(places_are_reused_under_a_file_size_limit), TEST(only_its_readers_hold_a_heap),
+          TEST(a_reused_address_shows_its_new_data))

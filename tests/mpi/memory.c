@@ -1,5 +1,6 @@
 /* MPI_Alloc_mem, and the C library's allocator under --share-heap. */
 #include <malloc.h>
+#include <pthread.h>
 #include <stdint.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -92,19 +93,39 @@ static void check_realloc(void)
     free(values);
 }
 
+/* A library that is loaded with the program adds its fork handlers before MPI starts. */
+static int *seen_by_handlers;
+
+static void count_handler(void)
+{
+    if (seen_by_handlers)
+        ++*seen_by_handlers;
+}
+
+__attribute__((constructor)) static void add_handlers(void)
+{
+    pthread_atfork(count_handler, NULL, count_handler);
+}
+
 static void check_fork(void)
 {
     int *values = sum_in(malloc(BYTES));
-    pid_t child = fork();
+    void *small;
     int status;
 
+    MPI_Alloc_mem(64, MPI_INFO_NULL, &small);
+    seen_by_handlers = sum_in(malloc(BYTES));
+
+    pid_t child = fork();
     if (child == 0) {
-        bool is_whole = counts_up(values, COUNT, size);
+        bool is_whole = counts_up(values, COUNT, size) && *seen_by_handlers == 2;
 
         memset(values, 0, BYTES);
         _exit(!is_whole || !realloc(values, 2 * BYTES));
     }
     CHECK(waitpid(child, &status, 0) == child && status == 0 && counts_up(values, COUNT, size));
+    CHECK(*seen_by_handlers == 1);
+    MPI_Free_mem(small);
     free(values);
 }
 

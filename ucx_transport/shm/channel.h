@@ -42,7 +42,7 @@ _Static_assert(sizeof(tt_cell_t) == TT_CACHE_LINE, "a cell is one cache line");
 typedef struct {
     TT_APART _Atomic uint32_t consumed;
     _Atomic uint32_t wanted; /* the last ticket for which the reader has had to wait */
-    uint64_t unread; /* what the kernel could not read of the last reference that needed it */
+    uint64_t unread;         /* what it could not read of the last reference that may stay unread */
     /* What the reader has found faster. */
     TT_APART _Atomic bool non_temporal;
     _Atomic bool through_kernel[TT_ROUTE_CLASSES];

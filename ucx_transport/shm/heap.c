@@ -40,18 +40,25 @@ static void end_cache(void *cache)
     ((cache_t *)cache)->room = 0;
 }
 
+/* What the thread kept is now private memory, which neighbours could not read. */
 static void in_child(void)
 {
     tt_heap_in_child();
-    empty(&thread_cache);
+    thread_cache = (cache_t){0};
 }
 
-/* A child runs its fork handlers in the order in which they were added, and others may use the
- * heap, so this one is added early. */
+/* Defined only by the library that tutti-mpi --share-heap preloads. */
+__typeof__(pthread_atfork) tutti_mpi_first_atfork __attribute__((weak));
+
+/* Other fork handlers may use the heap. Those that are added later run before this one copies it,
+ * and after the child has the copy, so this one is added as early as can be. */
 __attribute__((constructor)) static void set_up(void)
 {
+    __typeof__(pthread_atfork) *add =
+        tutti_mpi_first_atfork ? tutti_mpi_first_atfork : pthread_atfork;
+
     is_set_up = pthread_key_create(&cache_key, end_cache) == 0 &&
-                pthread_atfork(tt_heap_before_fork, tt_heap_in_parent, in_child) == 0;
+                add(tt_heap_before_fork, tt_heap_in_parent, in_child) == 0;
 }
 
 static TT_COLD tutti_status_t take_new(size_t bytes, unsigned size_class, tt_block_t **block)

@@ -1,8 +1,7 @@
-/* Chunks, and the blocks that no thread keeps. The lock is never held across a large malloc, which
- * may come back here under tutti-mpi --share-heap. */
+/* Chunks, and the blocks that no thread keeps. Nothing here calls malloc: under tutti-mpi
+ * --share-heap that may come back here, and during a fork its locks may be taken. */
 #include "ucx_transport/shm/heap_chunk.h"
 
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
 
@@ -32,24 +31,62 @@ static tutti_status_t check_room(size_t bytes)
     return TUTTI_OK;
 }
 
-static tutti_status_t take_place(tt_range_t *place)
+/* The end of a chunk that overlaps the range, or 0. */
+static uint64_t end_of_obstacle(tt_range_t place)
 {
+    const tt_heap_chunk_t *chunk;
+
+    LIST_FOREACH(chunk, &tt_heap.chunks, link)
+        if (chunk->place.start < place.start + place.length &&
+            place.start < chunk->place.start + chunk->place.length)
+            return chunk->place.start + chunk->place.length;
+    return 0;
+}
+
+/* Called with the lock. Places go round the file, so only after a first lap can one be taken. */
+static tutti_status_t take_place(tt_heap_chunk_t *chunk)
+{
+    tt_range_t *place = &chunk->place;
+
     if (tt_heap.fd < 0) {
         tt_reserve_standard_streams();
         TT_TRY(tt_memfd_create("tutti_alloc", place->length, TT_HEAP_BYTES, &tt_heap.fd,
                                &tt_heap.file_bytes));
     }
-    if (!tt_map_place(&tt_heap.places, place, GRANULE, tt_heap.file_bytes))
-        return tt_fail(TUTTI_ERR_NO_MEMORY,
-                       "the shared memory would exceed the file size limit; raise ulimit -f");
-    return tt_map_add(&tt_heap.places, place) ? TUTTI_OK : tt_no_memory("a chunk's record");
+    for (int lap = 0; lap < 2; lap++, tt_heap.next_place = 0, tt_heap.has_wrapped = true) {
+        while (place->length <= tt_heap.file_bytes - tt_heap.next_place) {
+            place->start = tt_heap.next_place;
+
+            uint64_t obstacle = tt_heap.has_wrapped ? end_of_obstacle(*place) : 0;
+            tt_heap.next_place = obstacle ? obstacle : place->start + place->length;
+            if (!obstacle) {
+                LIST_INSERT_HEAD(&tt_heap.chunks, chunk, link);
+                return TUTTI_OK;
+            }
+        }
+    }
+    return tt_fail(TUTTI_ERR_NO_MEMORY,
+                   "the shared memory would exceed the file size limit; raise ulimit -f");
 }
 
-static void give_place_back(tt_range_t *place)
+static void give_place_back(tt_heap_chunk_t *chunk)
 {
     pthread_mutex_lock(&tt_heap.lock);
-    tt_map_remove(&tt_heap.places, place);
+    LIST_REMOVE(chunk, link);
     pthread_mutex_unlock(&tt_heap.lock);
+}
+
+/* Zeroed. NULL, with errno, on failure. */
+static void *map_record(size_t bytes)
+{
+    void *record = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    return record == MAP_FAILED ? NULL : record;
+}
+
+static size_t record_bytes(size_t block_count)
+{
+    return sizeof(tt_heap_chunk_t) + block_count * sizeof(tt_block_t);
 }
 
 static tt_leaf_t *make_leaf(uintptr_t index)
@@ -58,9 +95,7 @@ static tt_leaf_t *make_leaf(uintptr_t index)
 
     if (leaf || index >= TT_LEAVES)
         return leaf;
-    leaf = mmap(NULL, sizeof *leaf, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (leaf == MAP_FAILED)
-        return NULL;
+    leaf = map_record(sizeof *leaf);
     tt_heap.leaves[index] = leaf;
     return leaf;
 }
@@ -96,8 +131,8 @@ static void destroy_chunk(tt_heap_chunk_t *chunk)
     drop_pages(chunk, chunk->mapping, chunk->place.length);
     munmap(chunk->mapping, chunk->place.length);
     if (chunk->is_shared)
-        give_place_back(&chunk->place);
-    free(chunk);
+        give_place_back(chunk);
+    munmap(chunk, record_bytes(chunk->block_count));
 }
 
 static tutti_status_t map_chunk(tt_heap_chunk_t *chunk)
@@ -106,12 +141,12 @@ static tutti_status_t map_chunk(tt_heap_chunk_t *chunk)
 
     pthread_mutex_lock(&tt_heap.lock);
 
-    tutti_status_t status = take_place(&chunk->place);
+    tutti_status_t status = take_place(chunk);
     pthread_mutex_unlock(&tt_heap.lock);
     TT_TRY(status);
     status = tt_memfd_map(tt_heap.fd, chunk->place.start, chunk->place.length, &chunk->mapping);
     if (status != TUTTI_OK) {
-        give_place_back(&chunk->place);
+        give_place_back(chunk);
         return status;
     }
     /* A child that has not got its copy must crash, rather than write to its parent's data. */
@@ -131,9 +166,9 @@ static tutti_status_t create_chunk(unsigned size_class, tt_heap_chunk_t **result
 
     TT_TRY(check_room(bytes));
 
-    tt_heap_chunk_t *chunk = malloc(sizeof *chunk + count * sizeof(tt_block_t));
+    tt_heap_chunk_t *chunk = map_record(record_bytes(count));
     if (!chunk)
-        return tt_no_memory("a chunk's record");
+        return tt_mapping_failure(record_bytes(count));
     /* The mapping has one granule to spare, since it may begin anywhere. */
     *chunk = (tt_heap_chunk_t){.stride = stride,
                                .block_bytes = bytes,
@@ -141,13 +176,12 @@ static tutti_status_t create_chunk(unsigned size_class, tt_heap_chunk_t **result
                                .size_class = size_class,
                                .is_shared = true,
                                .place.length = granules + GRANULE};
-    memset(chunk->blocks, 0, count * sizeof(tt_block_t));
 
     tutti_status_t status = map_chunk(chunk);
     if (status == TUTTI_OK)
         *result = chunk;
     else
-        free(chunk);
+        munmap(chunk, record_bytes(count));
     return status;
 }
 
@@ -179,7 +213,6 @@ tutti_status_t tt_block_take(unsigned size_class, tt_block_t **block)
     TT_TRY(create_chunk(size_class, &chunk));
     pthread_mutex_lock(&tt_heap.lock);
     if (set_granules(chunk, chunk)) {
-        LIST_INSERT_HEAD(&tt_heap.chunks, chunk, link);
         LIST_INSERT_HEAD(&tt_heap.open[size_class], chunk, open_link);
         *block = take_from(chunk);
     } else {
@@ -207,10 +240,8 @@ void tt_block_give_back(tt_block_t *block)
     bool is_empty = chunk->blocks_taken == 0;
     if (is_empty)
         set_granules(chunk, NULL);
-    if (is_empty && chunk->is_shared) {
-        LIST_REMOVE(chunk, link);
+    if (is_empty && chunk->is_shared)
         LIST_REMOVE(chunk, open_link);
-    }
     pthread_mutex_unlock(&tt_heap.lock);
     if (is_empty)
         destroy_chunk(chunk);

@@ -47,8 +47,9 @@ typedef struct {
     pthread_mutex_t lock;
     int fd; /* -1 until the first chunk */
     uint64_t file_bytes;
-    tt_map_t places;
-    LIST_HEAD(, tt_heap_chunk) chunks;                /* those that are shared */
+    uint64_t next_place;
+    bool has_wrapped;
+    LIST_HEAD(, tt_heap_chunk) chunks;                /* those that have a place in the file */
     LIST_HEAD(, tt_heap_chunk) open[TT_SIZE_CLASSES]; /* and of them, those with a block left */
     tt_leaf_t *_Atomic leaves[TT_LEAVES];
 } tt_heap_t;

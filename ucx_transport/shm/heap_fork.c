@@ -35,7 +35,7 @@ void tt_heap_before_fork(void)
 
     pthread_mutex_lock(&tt_heap.lock);
     LIST_FOREACH(chunk, &tt_heap.chunks, link)
-        chunk->copy = copy_of(chunk);
+        chunk->copy = chunk->blocks_taken ? copy_of(chunk) : NULL;
 }
 
 void tt_heap_in_parent(void)
@@ -64,12 +64,11 @@ static void make_private(tt_heap_chunk_t *chunk)
 void tt_heap_in_child(void)
 {
     for (tt_heap_chunk_t *chunk; (chunk = LIST_FIRST(&tt_heap.chunks));) {
-        make_private(chunk);
+        if (chunk->blocks_taken) /* or else another thread was making or destroying it */
+            make_private(chunk);
         LIST_REMOVE(chunk, link);
         LIST_INIT(&tt_heap.open[chunk->size_class]);
     }
-    for (tt_range_t *place; (place = tt_map_any(&tt_heap.places));)
-        tt_map_remove(&tt_heap.places, place);
     if (tt_heap.fd >= 0)
         close(tt_heap.fd);
     tt_heap.fd = -1;

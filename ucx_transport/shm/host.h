@@ -26,9 +26,9 @@ typedef struct {
 typedef struct {
     int job_rank;
     tt_host_contact_t contact;
-    tt_channel_end_t *ams;     /* NULL until an active message has gone either way */
-    _Atomic bool has_own_heap; /* it has been sent the descriptor of this process's heap */
-    int heap_fd;               /* of its heap, or -1; guarded by the job's lock */
+    tt_channel_end_t *ams; /* NULL until an active message has gone either way */
+    _Atomic bool was_sent_our_heap;
+    int heap_fd; /* of its heap, or -1; guarded by the job's lock */
 } tt_local_t;
 
 /* Where a rank runs. It writes the cores, and the host's lowest rank the domains. */
@@ -79,8 +79,8 @@ typedef struct {
     tt_holding_t holding;
     tt_store_trial_t trial;
     tt_route_trial_t routes[TT_ROUTE_CLASSES];
-    size_t in_kernel;   /* bytes that the peer has been asked to read through the kernel */
-    bool kernel_failed; /* for once and for all */
+    size_t offered; /* bytes of a reference that may stay unread, until the peer has consumed it */
+    bool has_left_unread; /* so it gets no more of those */
     tt_local_t *local;
 } tt_shm_peer_t;
 

@@ -30,20 +30,31 @@ static bool goes_through_kernel(const tt_transport_t *transport, const tt_transf
                                 size_t bytes, tt_route_timing_t *timing)
 {
     tt_shm_peer_t *shm = tt_shm_peer(transfer->peer);
+    bool is_whole = !transfer->begun && bytes == transfer->iter.left;
+    /* A trial adds up the time of both ends. That would be unfair to staging where the two copies
+     * overlap, where one copy serves several readers, or where waiting for the reader costs a core.
+     */
+    bool is_fair =
+        transfer->is_exchanged && transfer->readers <= 1 && !transport->facts.oversubscribed;
 
-    if (shm->kernel_failed || !transport->job->host->kernel_copy)
+    if (!transport->job->host->kernel_copy)
         return false;
     if (transport->job->params.settings->copy == TT_COPY_KERNEL)
         return true;
-    /* Elsewhere staging has more in its favour than a transfer's own time shows. */
-    if (transfer->begun || !transfer->is_exchanged || transfer->readers > 1 ||
-        bytes != transfer->iter.left || bytes < TT_ROUTE_FROM || transport->facts.oversubscribed)
+    if (!is_whole || !is_fair || bytes < TT_ROUTE_FROM)
         return false;
 
     unsigned class = tt_route_class(bytes);
     return tt_route_next(
         &shm->routes[class],
         atomic_load_explicit(&shm->end.out->through_kernel[class], memory_order_relaxed), timing);
+}
+
+/* The kernel cannot read every mapping, and a heap takes a descriptor and mappings that the reader
+ * may not have to spare. The sender then waits to hear what is left to be staged. */
+static bool may_stay_unread(const tt_reference_t *reference)
+{
+    return !reference->extent || reference->extent >= TT_ARENA_BYTES;
 }
 
 static bool publish_reference(tt_transport_t *transport, tt_transfer_t *transfer, tt_cell_t *cell,
@@ -57,6 +68,8 @@ static bool publish_reference(tt_transport_t *transport, tt_transfer_t *transfer
         return false;
 
     tt_reference_t reference = tt_place_for(transfer->peer, tt_iter_data(&transfer->iter), bytes);
+    if (shm->has_left_unread && may_stay_unread(&reference))
+        return false;
     if (reference.extent ? is_better_staged(transport->channels, transfer, bytes)
                          : !goes_through_kernel(transport, transfer, bytes, timing))
         return false;
@@ -65,21 +78,20 @@ static bool publish_reference(tt_transport_t *transport, tt_transfer_t *transfer
     tt_cell_publish(&shm->end, cell, NULL, 0, transfer->signature);
     transfer->exposed = true;
     transfer->awaiting = shm->end.published;
-    if (reference.extent)
-        tt_iter_skip(&transfer->iter, bytes);
+    if (may_stay_unread(&reference))
+        shm->offered = bytes;
     else
-        shm->in_kernel = bytes;
+        tt_iter_skip(&transfer->iter, bytes);
     return true;
 }
 
-/* The kernel cannot read every mapping, so the sender waits to hear what is left to be staged. */
-static bool is_read_by_kernel(tt_shm_peer_t *shm, tt_transfer_t *transfer)
+static bool is_offer_answered(tt_shm_peer_t *shm, tt_transfer_t *transfer)
 {
     if (!tt_cell_is_consumed(&shm->end, transfer->awaiting))
         return false;
-    shm->kernel_failed = shm->end.out->unread > 0;
-    tt_iter_skip(&transfer->iter, shm->in_kernel - shm->end.out->unread);
-    shm->in_kernel = 0;
+    shm->has_left_unread = shm->end.out->unread > 0;
+    tt_iter_skip(&transfer->iter, shm->offered - shm->end.out->unread);
+    shm->offered = 0;
     return true;
 }
 
@@ -153,7 +165,7 @@ static tt_progress_t send_transfer(tt_transport_t *transport, tt_transfer_t *tra
     if (transfer->turn != peer->sends.serving)
         return TT_IDLE;
     do {
-        if (!(shm->in_kernel ? is_read_by_kernel(shm, transfer) : publish(transport, transfer)))
+        if (!(shm->offered ? is_offer_answered(shm, transfer) : publish(transport, transfer)))
             return progress;
         progress = TT_MOVED;
     } while (transfer->iter.left);
@@ -193,7 +205,7 @@ static tt_progress_t pull(tt_transfer_t *transfer, const tt_reference_t *referen
     size_t left_after = transfer->iter.left - reference->bytes;
     tt_progress_t progress = tt_reference_pull(peer, reference, transfer);
 
-    if (!reference->extent)
+    if (may_stay_unread(reference))
         tt_shm_peer(peer)->end.in->unread = transfer->iter.left - left_after;
     else if (TT_UNLIKELY(progress == TT_IDLE))
         return tt_failed_here(peer->transport,

@@ -71,8 +71,14 @@ static TT_COLD mapping_t *add(tt_channels_t *channels, const tt_reference_t *ref
         free(mapping);
         return NULL;
     }
-    if (tt_memfd_map(fd, offset, range.length, &mapping->extent.base) == TUTTI_OK)
+    if (tt_memfd_map(fd, offset, range.length, &mapping->extent.base) == TUTTI_OK) {
+        /* A forked child has no use for it, and a core dump would fill its holes. */
+        madvise(mapping->extent.base, range.length, MADV_DONTFORK);
+        madvise(mapping->extent.base, range.length, MADV_DONTDUMP);
+        if (range.start >= TT_ARENA_BYTES)
+            mprotect(mapping->extent.base, range.length, PROT_READ);
         return mapping;
+    }
     tt_map_remove(&channels->mappings, &mapping->range);
     free(mapping);
     return NULL;

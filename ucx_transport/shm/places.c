@@ -10,11 +10,11 @@
 /* The neighbour's socket may be full. The data then travels as an ordinary buffer does. */
 static bool pass_heap(const tt_host_t *host, tt_local_t *to, int fd)
 {
-    if (TT_UNLIKELY(!to->has_own_heap) &&
+    if (TT_UNLIKELY(!to->was_sent_our_heap) &&
         tt_doorbell_pass(&host->mailbox, to->contact.mailbox,
                          (tt_label_t){to->contact.cookie, (uint64_t)host->index}, fd))
-        to->has_own_heap = true;
-    return to->has_own_heap;
+        to->was_sent_our_heap = true;
+    return to->was_sent_our_heap;
 }
 
 tt_reference_t tt_place_for(tt_peer_t *peer, const void *data, size_t bytes)
