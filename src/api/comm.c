@@ -19,7 +19,7 @@ static void free_comm(tutti_comm_t *comm)
 tutti_status_t tt_comm_new(tt_job_t *job, tutti_comm_t *parent, const char *name,
                            tutti_comm_t **result, tt_monitor_options_t *options)
 {
-    tutti_comm_t *comm = *result = calloc(1, sizeof *comm);
+    tutti_comm_t *comm = *result = tt_calloc_sparse(sizeof *comm);
 
     if (!comm)
         return tt_no_memory("a communicator");

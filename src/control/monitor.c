@@ -45,7 +45,7 @@ static void init_protocols(tt_monitor_t *monitor)
 tutti_status_t tt_monitor_new(tt_control_t *control, uint64_t id, int *job_ranks, int size,
                               const tt_monitor_options_t *options, tt_monitor_t **monitor)
 {
-    tt_monitor_t *made = calloc(1, sizeof *made);
+    tt_monitor_t *made = tt_calloc_sparse(sizeof *made);
 
     if (!made) {
         free(job_ranks);

@@ -3,7 +3,10 @@
 #include <errno.h>
 #include <fenv.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/random.h>
+#include <unistd.h>
 
 struct timespec tt_timespec(double seconds)
 {
@@ -28,6 +31,18 @@ void tt_cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, double dea
     struct timespec until = tt_timespec(deadline);
 
     pthread_cond_timedwait(cond, mutex, &until);
+}
+
+void *tt_calloc_sparse(size_t bytes)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    char *memory = calloc(1, bytes);
+    size_t head = -(uintptr_t)memory % page;
+
+    /* Pages that are given back read as zeros. */
+    if (memory && bytes >= head + page)
+        madvise(memory + head, (bytes - head) / page * page, MADV_DONTNEED);
+    return memory;
 }
 
 tutti_status_t tt_random(void *bytes, size_t count)

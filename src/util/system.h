@@ -1,4 +1,4 @@
-/* Clock, randomness and threads. */
+/* Clock, randomness, memory and threads. */
 #ifndef TT_UTIL_SYSTEM_H
 #define TT_UTIL_SYSTEM_H
 
@@ -30,6 +30,9 @@ void tt_cond_init(pthread_cond_t *cond);
 void tt_cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, double deadline);
 
 tutti_status_t tt_random(void *bytes, size_t count);
+
+/* Like calloc, for a large struct that stays mostly unused: only the pages written to count. */
+void *tt_calloc_sparse(size_t bytes);
 
 /* The thread blocks every signal, so that the host program's handlers run on its own threads.
  * It has the caller's floating-point mode, but no traps. */
