@@ -221,6 +221,11 @@ tutti_status_t tutti_comm_set_name(tutti_comm_t *comm, const char *name);
 typedef void (*tutti_idle_fn)(void *context);
 tutti_status_t tutti_comm_set_idle(tutti_comm_t *comm, tutti_idle_fn idle, void *context);
 
+/* Local. Whether the progress thread takes this communicator's operations over at once, those in
+ * flight too, or only when callers have stopped polling. Waking it costs more than a small
+ * operation. A communicator starts out eager with TUTTI_PROGRESS_THREAD=1. */
+tutti_status_t tutti_comm_set_eager(tutti_comm_t *comm, bool eager);
+
 /* From any thread. Pending and later calls on every rank return TUTTI_ERR_ABORTED. */
 tutti_status_t tutti_comm_abort(tutti_comm_t *comm);
 

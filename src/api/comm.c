@@ -142,6 +142,16 @@ tutti_status_t tutti_comm_set_idle(tutti_comm_t *comm, tutti_idle_fn idle, void 
     return TUTTI_OK;
 }
 
+tutti_status_t tutti_comm_set_eager(tutti_comm_t *comm, bool eager)
+{
+    TT_TRY(tt_check_comm("comm", comm));
+    tt_engine_enter(&comm->engine);
+    comm->engine.client.is_eager = eager;
+    tt_engine_hand_over(&comm->engine);
+    tt_engine_leave(&comm->engine);
+    return TUTTI_OK;
+}
+
 tutti_status_t tutti_comm_refuse(tutti_comm_t *comm, const char *reason)
 {
     TT_TRY(tt_check_comm("comm", comm));

@@ -39,6 +39,7 @@ tutti_status_t tt_engine_init(tt_engine_t *engine, tt_job_t *job, const char *na
     TAILQ_INIT(&engine->ended);
     engine->client.poll = tt_engine_poll_for_thread;
     engine->client.has_work = tt_engine_has_work;
+    engine->client.is_eager = job->settings.progress_thread;
     pthread_mutex_init(&engine->client.lock, NULL);
     snprintf(engine->name, sizeof engine->name, "%s", name);
     *options = (tt_monitor_options_t){engine->name, &engine->watch, wake,

@@ -17,7 +17,7 @@ tutti_status_t tt_job_new(const tt_settings_t *settings, const char *name, tt_jo
     job->log = (tt_log_t){(tt_log_level_t)settings->log, -1, job->name};
     job->holders = 1;
 
-    tutti_status_t status = tt_progress_init(&job->progress, settings->progress_thread);
+    tutti_status_t status = tt_progress_init(&job->progress);
     if (status == TUTTI_OK)
         *result = job;
     else

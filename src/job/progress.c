@@ -22,9 +22,8 @@ typedef struct {
     bool any_adopted, any_attended;
 } rounds_t;
 
-tutti_status_t tt_progress_init(tt_progress_thread_t *thread, bool is_eager)
+tutti_status_t tt_progress_init(tt_progress_thread_t *thread)
 {
-    thread->is_eager = is_eager;
     pthread_mutex_init(&thread->lock, NULL);
     tt_cond_init(&thread->kick);
     tt_cond_init(&thread->visited);
@@ -118,11 +117,11 @@ static bool visit(tt_progress_thread_t *thread, tt_client_t *client, bool before
 
 /* `most_polls` is as many as a caller may have made since the last look and still count as absent,
  * or negative between looks, when a caller's poll can only end an adoption. */
-static void judge(const tt_progress_thread_t *thread, tt_client_t *client, double most_polls)
+static void judge(tt_client_t *client, double most_polls)
 {
     unsigned polls = client->polls;
 
-    if (client->waiters > 0 || thread->is_eager)
+    if (client->waiters > 0 || client->is_eager)
         client->is_adopted = client->waiters == 0;
     else if (most_polls >= 0)
         client->is_adopted = polls - client->seen_polls < most_polls;
@@ -168,7 +167,7 @@ static bool poll_all(tt_progress_thread_t *thread, rounds_t *rounds, double most
 
         TAILQ_REMOVE(&thread->clients, client, link);
         TAILQ_INSERT_TAIL(&thread->clients, client, link);
-        judge(thread, client, most_polls);
+        judge(client, most_polls);
         rounds->any_attended |= !client->is_adopted;
         if (client->is_adopted) {
             moved |= visit(thread, client, before_sleep);
@@ -278,11 +277,11 @@ void tt_progress_hand_over(tt_progress_thread_t *thread, tt_client_t *client)
     /* A thread that stands by for this client will look at it soon enough. */
     if (TT_LIKELY(atomic_load_explicit(&client->is_listed, memory_order_relaxed) &&
                   !atomic_load_explicit(&client->is_adopted, memory_order_relaxed) &&
-                  !thread->is_eager))
+                  !client->is_eager))
         return;
     pthread_mutex_lock(&thread->lock);
     list(thread, client);
-    if (thread->will_look && !thread->is_eager && !client->is_adopted)
+    if (thread->will_look && !client->is_eager && !client->is_adopted)
         pthread_mutex_unlock(&thread->lock);
     else
         kick_and_unlock(thread);

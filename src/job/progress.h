@@ -14,6 +14,7 @@ typedef struct tt_client {
     bool (*has_work)(struct tt_client *client);
 
     _Atomic bool is_shared;
+    _Atomic bool is_eager; /* the thread adopts its work as soon as a caller leaves it */
     pthread_mutex_t lock;
     _Atomic int contenders; /* threads blocked on the lock */
     _Atomic int waiters;    /* callers inside a wait ... */
@@ -30,7 +31,6 @@ typedef struct tt_client {
 
 typedef struct {
     tt_sleep_t sleep;
-    bool is_eager;                    /* it adopts work as soon as a caller leaves it */
     _Atomic unsigned transport_polls; /* by callers */
     _Atomic int sleeping_callers;
 
@@ -50,7 +50,7 @@ typedef struct {
 } tt_progress_thread_t;
 
 /* tt_progress_free is due even if this fails. */
-tutti_status_t tt_progress_init(tt_progress_thread_t *thread, bool is_eager);
+tutti_status_t tt_progress_init(tt_progress_thread_t *thread);
 tutti_status_t tt_progress_start(tt_progress_thread_t *thread, tt_job_transport_t *transport);
 void tt_progress_stop(tt_progress_thread_t *thread);
 void tt_progress_free(tt_progress_thread_t *thread);

@@ -317,6 +317,33 @@ static void rare_tests_leave_the_work_to_the_thread(void)
     run_job((job_t){.size = 2}, test_between_computations);
 }
 
+/* Rank 0 switches while its operation is in flight, and then makes no call. */
+static void switch_eagerness(tutti_comm_t *comm, void *gate)
+{
+    CHECK(tutti_comm_set_eager(NULL, true) == TUTTI_ERR_INVALID);
+    for (int eager = 0; eager < 2; eager++) {
+        gate_t calls = 0;
+
+        CHECK_OK(tutti_comm_set_eager(comm, !eager));
+        if (tutti_comm_rank(comm) == 1)
+            gate_await(gate, eager + 1);
+
+        flight_t flight = take_off(comm, sum_of(10));
+        CHECK_OK(tutti_on_completion(flight.request, count_call, &calls));
+        CHECK_OK(tutti_comm_set_eager(comm, eager));
+        if (tutti_comm_rank(comm) == 0)
+            gate_step(gate);
+        gate_await(&calls, 1);
+        check_landed(flight);
+    }
+}
+
+static void switching_eagerness_loses_no_work(void)
+{
+    run_job((job_t){.size = 2, .env = WITH_THREAD, .argument = shared_memory(sizeof(gate_t))},
+            switch_eagerness);
+}
+
 static void start_what_the_algorithm_cannot_serve(tutti_comm_t *comm, void *argument)
 {
     const size_t counts[] = {1, 1, 1}, displs[] = {0, 1, 2};
@@ -342,4 +369,4 @@ TEST_MAIN(TEST(many_in_flight_ended_in_any_order), TEST(rare_tests_leave_the_wor
           TEST(an_ended_call_needs_no_more_progress), TEST(running_out_of_time_is_no_error),
           TEST(callbacks_run_once), TEST(the_progress_thread_needs_no_calls),
           TEST(destroy_aborts_what_is_in_flight), TEST(many_threads_on_one_communicator),
-          TEST(a_communicator_for_each_thread))
+          TEST(a_communicator_for_each_thread), TEST(switching_eagerness_loses_no_work))
