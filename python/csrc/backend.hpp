@@ -7,6 +7,7 @@
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/version.h>
 
+#include "allocator.hpp"
 #include "operations.hpp"
 #include "sparse.hpp"
 #include "work.hpp"
@@ -14,8 +15,8 @@
 namespace tutti_torch
 {
 
-// Older releases lack the methods for options, timeouts, splitting and shrinking, or differ in
-// them.
+// Older releases lack the methods for options, timeouts, memory, splitting, merging and shrinking,
+// or differ in them.
 #define TUTTI_TORCH_IS_2_13_OR_NEWER (TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 13)
 
 // PyTorch's lists have one entry for each device of a process.
@@ -34,6 +35,12 @@ inline void check_paired(const Tensors &outputs, const Tensors &inputs)
 {
     TORCH_CHECK_VALUE(outputs.size() == inputs.size(), "there are ", outputs.size(),
                       " outputs for ", inputs.size(), " inputs");
+}
+
+inline size_t bytes_in(at::TensorList tensors)
+{
+    return std::transform_reduce(tensors.begin(), tensors.end(), size_t{0}, std::plus(),
+                                 std::mem_fn(&at::Tensor::nbytes));
 }
 
 class Backend final : public c10d::Backend
@@ -78,9 +85,14 @@ public:
         Plan plan = make_plan(Type::_ALLREDUCE_SPARSE,
                               [&](Plan &) { check_sparse_sum(only(tensors), options.reduceOp); });
 
-        sum_sparse(*this, tensors[0]);
         plan.results = tensors;
-        return launch(std::move(plan), Type::_ALLREDUCE_SPARSE, nullptr, {}, options.timeout, true);
+        // It has no calls of its own. Made first, its profiler event spans those of the sum.
+        const auto work = make_work(std::move(plan), Type::_ALLREDUCE_SPARSE,
+                                    "tutti:sparse_all_reduce", tensors, options.timeout);
+
+        sum_sparse(*this, tensors[0]);
+        work->run();
+        return work;
     }
 
     Handle allreduce_coalesced(Tensors &tensors,
@@ -273,6 +285,11 @@ public:
         return generation;
     }
 
+    // As with Gloo, there is nothing to turn on.
+    void enableCollectivesTiming() override
+    {
+    }
+
     void abort() override
     {
         group_->abort();
@@ -305,6 +322,22 @@ public:
         timeout_ = timeout;
     }
 
+    // PyTorch gives only the device's index, and the CPU has none.
+    bool supportsTensorAlloc(c10::DeviceIndex index) override
+    {
+        return index < 0;
+    }
+
+    std::shared_ptr<c10::Allocator> getMemAllocator() override
+    {
+        return Allocator::instance();
+    }
+
+    at::Tensor allocateTensor(long size, at::TensorOptions options) override
+    {
+        return allocate_tensor(size, options);
+    }
+
     bool supportsSplitting() const override
     {
         return true;
@@ -315,6 +348,18 @@ public:
                                             const c10::intrusive_ptr<Options> &options) override
     {
         return make_part(store, ranks, options->group_name, options->timeout);
+    }
+
+    c10::intrusive_ptr<c10d::Backend> merge(const c10::intrusive_ptr<c10d::Store> &store,
+                                            const c10::intrusive_ptr<Options> &options,
+                                            const int &rank, const int &size) override
+    {
+        const WithoutGil without_gil;
+
+        TORCH_CHECK_VALUE(rank < size, group_->label(), ": more than ", size,
+                          " ranks have come to merge through this store");
+        return c10::make_intrusive<Backend>(
+            GroupParams{store, rank, size, options->group_name, {}, options->timeout});
     }
 
     bool supportsShrinking() const override
@@ -413,19 +458,43 @@ private:
     Handle launch(Plan plan, Type type, const char *title, at::TensorList inputs,
                   Work::Timeout timeout, bool blocking)
     {
-        auto work =
-            c10::make_intrusive<Work>(group_, std::move(plan), type, title, inputs, timeout);
+        const bool is_large =
+            !blocking && std::max(bytes_in(inputs), bytes_in(plan.results)) >= large_bytes;
+        const auto work = make_work(std::move(plan), type, title, inputs, timeout);
 
         if (blocking)
             work->run();
         else
             work->run_in_background();
+        if (is_large)
+            group_->hand_over();
         return work;
     }
 
+    c10::intrusive_ptr<Work> make_work(Plan plan, Type type, const char *title,
+                                       at::TensorList inputs, Work::Timeout timeout)
+    {
+        // PyTorch names a backend only after making it, and not at all behind its debug wrapper.
+        std::call_once(named_, [&] {
+            recorded_as_ =
+                recorder_.add_group(pg_uid_.empty() ? params_.name : pg_uid_, pg_desc_, params_);
+        });
+        const auto id =
+            recorder_.record(*recorded_as_, title, c10d::isP2POp(type), inputs, plan.results,
+                             timeout.count() > 0 ? timeout : timeout_.load());
+
+        return c10::make_intrusive<Work>(group_, std::move(plan), type, title, inputs, timeout, id);
+    }
+
+    // From this size, an operation is worth waking the progress thread for.
+    static constexpr size_t large_bytes = 32 << 10;
+
     const GroupParams params_;
     std::atomic<Work::Timeout> timeout_;
+    FlightRecorder &recorder_ = FlightRecorder::instance();
     const std::shared_ptr<Group> group_;
+    std::once_flag named_;
+    FlightRecorder::Group *recorded_as_ = nullptr;
 };
 
 } // namespace tutti_torch

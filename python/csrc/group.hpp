@@ -84,9 +84,33 @@ public:
             failure.raise(label_);
     }
 
+    // Waking the progress thread costs more than a small operation. So it stands by until
+    // hand_over(), or until it finds by itself that nobody polls.
     void operation_started()
     {
-        in_flight_++;
+        if (in_flight_++ > 0 || !is_eager_)
+            return;
+        const std::lock_guard lock(eager_mutex_);
+
+        if (in_flight_ == 1)
+            set_eager(false);
+    }
+
+    // Leaves the operations in flight to the progress thread, at once.
+    void hand_over()
+    {
+        const std::lock_guard lock(eager_mutex_);
+
+        if (in_flight_ > 0 && !is_eager_)
+            set_eager(true);
+    }
+
+    // Before a long wait, since the peer may be waiting for an operation of another group.
+    void hand_over_other_groups() const
+    {
+        for (const auto &group : open_groups())
+            if (group.get() != this && group->in_flight_ > 0)
+                group->hand_over();
     }
 
     void operation_ended()
@@ -254,6 +278,14 @@ private:
         completions_ = completer_->open_queue();
     }
 
+    void set_eager(bool eager)
+    {
+        Failure ignored; // the operations report their own
+
+        use(ignored, [&](auto comm) { return tutti_comm_set_eager(comm, eager); });
+        is_eager_ = eager;
+    }
+
     void resume_all()
     {
         std::unique_lock lock(deferred_mutex_);
@@ -269,6 +301,7 @@ private:
     {
         const auto deadline = Clock::now() + grace;
 
+        hand_over();
         while (in_flight_ > 0 && Clock::now() < deadline)
             std::this_thread::sleep_for(std::chrono::milliseconds(1));
         if (in_flight_ > 0)
@@ -296,6 +329,8 @@ private:
     Comm comm_;
     std::atomic<int> in_flight_{0};
     std::atomic<bool> closing_{false};
+    std::mutex eager_mutex_;
+    std::atomic<bool> is_eager_{true};
 
     std::shared_ptr<Completer> completer_;
     std::shared_ptr<Completer::Queue> completions_;

@@ -30,9 +30,16 @@ PYBIND11_MODULE(_backend, module)
     pybind11::class_<Backend, c10d::Backend, c10::intrusive_ptr<Backend>>(module,
                                                                           "ProcessGroupTutti")
         .def_property_readonly("options", &Backend::getBackendOptions);
+    // Without a class for it, `mem_allocator` could not be read.
+    using tutti_torch::Allocator;
+    const pybind11::class_<Allocator, std::shared_ptr<Allocator>> allocator(module, "Allocator");
 #endif
     module.def("create", tutti_torch::create);
     module.def("watch_interrupts", tutti_torch::Interrupt::watch);
     module.def("answer_interrupt", tutti_torch::Interrupt::answer);
+    module.def("recorded_groups", [] { return tutti_torch::FlightRecorder::instance().groups(); });
+    module.def("recorded_entries", [](bool with_frames) {
+        return tutti_torch::FlightRecorder::instance().entries(with_frames);
+    });
     module.def("close_all", tutti_torch::Group::close_all);
 }

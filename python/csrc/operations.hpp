@@ -2,62 +2,20 @@
 #pragma once
 
 #include <algorithm>
-#include <numeric>
 
-#include "plan.hpp"
+#include "blocks.hpp"
 
 namespace tutti_torch::operations
 {
 
-// One block for each rank, end to end.
-struct Blocks {
-    std::vector<size_t> counts;
-    std::vector<size_t> displs;
-
-    explicit Blocks(std::vector<size_t> block_counts)
-        : counts(std::move(block_counts)), displs(counts.size())
-    {
-        std::exclusive_scan(counts.begin(), counts.end(), displs.begin(), size_t{0});
-    }
-
-    bool are_even() const
-    {
-        return std::equal(counts.begin() + 1, counts.end(), counts.begin());
-    }
-};
-
-inline Blocks blocks_of_list(const Plan &plan, const Tensors &tensors)
+inline void check_list(const Plan &plan, const Tensors &list, const at::Tensor &other)
 {
-    std::vector<size_t> counts;
-
-    TORCH_CHECK_VALUE(std::ssize(tensors) == plan.size, "a list holds ", tensors.size(),
+    TORCH_CHECK_VALUE(std::ssize(list) == plan.size, "a list holds ", list.size(),
                       " tensors, but the group has ", plan.size, " ranks");
-    for (const at::Tensor &tensor : tensors) {
+    for (const at::Tensor &tensor : list) {
         check_tensor(tensor);
-        counts.push_back(count_of(tensor));
+        check_same_dtype(tensor, other);
     }
-    return Blocks(std::move(counts));
-}
-
-// No splits mean equal ones.
-inline Blocks blocks_of_rows(const Plan &plan, const at::Tensor &tensor,
-                             std::vector<int64_t> splits)
-{
-    const int64_t rows = tensor.dim() > 0 ? tensor.size(0) : 1;
-    const size_t row_count = rows > 0 ? count_of(tensor) / rows : 0;
-    const auto fits = [rows](int64_t split) { return split >= 0 && split <= rows; };
-    std::vector<size_t> counts(plan.size);
-
-    if (splits.empty())
-        splits.assign(plan.size, rows / plan.size);
-    TORCH_CHECK_VALUE(std::ssize(splits) == plan.size &&
-                          std::all_of(splits.begin(), splits.end(), fits) &&
-                          std::reduce(splits.begin(), splits.end()) == rows,
-                      "the splits ", c10::IntArrayRef(splits), " do not share a tensor's ", rows,
-                      " rows among ", plan.size, " ranks");
-    for (int rank = 0; rank < plan.size; rank++)
-        counts[rank] = splits[rank] * row_count;
-    return Blocks(std::move(counts));
 }
 
 inline void check_whole(const Plan &plan, const at::Tensor &whole, const at::Tensor &part)
@@ -76,7 +34,7 @@ inline void check_block(const Tensors &list, int rank, const at::Tensor &part)
 
 inline void check_even_list(const Plan &plan, const Tensors &list, const at::Tensor &part)
 {
-    blocks_of_list(plan, list);
+    check_list(plan, list, part);
     for (int rank = 0; rank < plan.size; rank++)
         check_block(list, rank, part);
 }
@@ -136,36 +94,48 @@ inline void broadcast(Plan &plan, const at::Tensor &tensor, int root)
     });
 }
 
-inline void all_gather_into_plain(Plan &plan, const at::Tensor &recv, const at::Tensor &input)
+// This rank's part of a gather into `recv`.
+inline at::Tensor own_input(const Plan &plan, const at::Tensor &input, const Tensors &recv)
 {
-    check_tensor(input);
-    check_whole(plan, recv, input);
-    const at::Tensor send = Plan::input(input, recv, own_offset(plan, input));
+    const at::Tensor plain = Plan::input(input);
 
-    plan.calls.emplace_back([=](auto comm, auto request) {
-        return tutti_allgather(comm, send.const_data_ptr(), recv.data_ptr(), count_of(send),
-                               type_of(send), request);
+    return address_of(plain) == address_of(recv[plan.rank]) ? plain
+                                                            : Plan::input(plain, Footprint(recv));
+}
+
+// Tensors too take the `v` variants, since another rank may pass a list to the same call.
+inline void all_gather(Plan &plan, Blocks recv, const at::Tensor &send)
+{
+    plan.calls.emplace_back([send, recv = std::move(recv)](auto comm, auto request) {
+        return tutti_allgatherv(comm, send.const_data_ptr(), recv.base, recv.counts.data(),
+                                recv.displs.data(), type_of(send), request);
     });
 }
 
 inline void all_gather(Plan &plan, const at::Tensor &output, const at::Tensor &input)
 {
-    all_gather_into_plain(plan, plan.output(output), input);
+    const at::Tensor recv = plan.output(output);
+
+    check_tensor(input);
+    check_whole(plan, recv, input);
+    all_gather(plan, Blocks::even(recv, plan.size),
+               Plan::input(input, recv, own_offset(plan, input)));
 }
 
 inline void all_gather(Plan &plan, const Tensors &outputs, const at::Tensor &input)
 {
-    const Blocks blocks = blocks_of_list(plan, outputs);
-    const at::Tensor recv = plan.joined_output(outputs);
-
+    check_list(plan, outputs, input);
     check_block(outputs, plan.rank, input);
-    if (blocks.are_even())
-        return all_gather_into_plain(plan, recv, input);
-    const at::Tensor send = Plan::input(input, recv);
+    const Tensors recv = plan.outputs(outputs);
 
-    plan.calls.emplace_back([=](auto comm, auto request) {
-        return tutti_allgatherv(comm, send.const_data_ptr(), recv.data_ptr(), blocks.counts.data(),
-                                blocks.displs.data(), type_of(send), request);
+    all_gather(plan, Blocks::of_list(recv), own_input(plan, input, recv));
+}
+
+inline void reduce_scatter(Plan &plan, const at::Tensor &recv, Blocks send, tutti_op_t op)
+{
+    plan.calls.emplace_back([recv, op, send = std::move(send)](auto comm, auto request) {
+        return tutti_reduce_scatterv(comm, send.base, send.counts.data(), send.displs.data(),
+                                     recv.data_ptr(), type_of(recv), op, request);
     });
 }
 
@@ -178,45 +148,40 @@ inline void reduce_scatter(Plan &plan, const at::Tensor &output, const at::Tenso
         premultiplied(Plan::input(input, recv, -own_offset(plan, recv)), reduction);
 
     check_whole(plan, input, output);
-    plan.calls.emplace_back([=](auto comm, auto request) {
-        return tutti_reduce_scatter(comm, send.const_data_ptr(), recv.data_ptr(), count_of(recv),
-                                    type_of(recv), op, request);
-    });
+    reduce_scatter(plan, recv, Blocks::even(send, plan.size), op);
 }
 
 inline void reduce_scatter(Plan &plan, const at::Tensor &output, const Tensors &inputs,
                            const c10d::ReduceOp &reduction)
 {
-    const Blocks blocks = blocks_of_list(plan, inputs);
-
+    check_list(plan, inputs, output);
     check_block(inputs, plan.rank, output);
-    if (blocks.are_even())
-        return reduce_scatter(plan, output, Plan::joined_input(inputs), reduction);
     const tutti_op_t op = op_of(reduction, output);
     const at::Tensor recv = plan.output(output);
-    const at::Tensor send = premultiplied(Plan::input(Plan::joined_input(inputs), recv), reduction);
+    Tensors send(plan.size);
 
-    plan.calls.emplace_back([=](auto comm, auto request) {
-        return tutti_reduce_scatterv(comm, send.const_data_ptr(), blocks.counts.data(),
-                                     blocks.displs.data(), recv.data_ptr(), type_of(recv), op,
-                                     request);
-    });
+    for (int rank = 0; rank < plan.size; rank++) {
+        const auto in_place = rank == plan.rank ? std::optional<ptrdiff_t>(0) : std::nullopt;
+
+        send[rank] = premultiplied(Plan::input(inputs[rank], recv, in_place), reduction);
+    }
+    reduce_scatter(plan, recv, Blocks::of_list(std::move(send)), op);
 }
 
 // `outputs` matters on the root alone.
 inline void gather(Plan &plan, const Tensors &outputs, const at::Tensor &input, int root)
 {
-    const at::Tensor send = Plan::input(input);
-    at::Tensor recv;
+    at::Tensor send = Plan::input(input);
+    Blocks recv;
 
     if (plan.rank == root) {
         check_even_list(plan, outputs, input);
-        recv = plan.joined_output(outputs);
-        check_same_dtype(recv, send);
+        recv = Blocks::of_list(plan.outputs(outputs));
+        send = own_input(plan, send, recv.tensors);
     }
-    plan.calls.emplace_back([=](auto comm, auto request) {
-        return tutti_gather(comm, send.const_data_ptr(), recv.defined() ? recv.data_ptr() : nullptr,
-                            count_of(send), type_of(send), root, request);
+    plan.calls.emplace_back([send, root, recv = std::move(recv)](auto comm, auto request) {
+        return tutti_gatherv(comm, send.const_data_ptr(), count_of(send), recv.base,
+                             recv.counts.data(), recv.displs.data(), type_of(send), root, request);
     });
 }
 
@@ -242,34 +207,38 @@ inline void scatter(Plan &plan, const at::Tensor &output, const Tensors &inputs,
 }
 
 // Always the `v` variant: this rank's blocks being even says nothing of the other ranks'.
-inline void exchange(Plan &plan, const at::Tensor &recv, const Blocks &to, const at::Tensor &input,
-                     const Blocks &from)
+inline void all_to_all(Plan &plan, Blocks recv, Blocks send)
 {
-    const at::Tensor send = Plan::input(input, recv);
-
-    plan.calls.emplace_back([=](auto comm, auto request) {
-        return tutti_alltoallv(comm, send.const_data_ptr(), from.counts.data(), from.displs.data(),
-                               recv.data_ptr(), to.counts.data(), to.displs.data(), type_of(recv),
-                               request);
-    });
+    plan.calls.emplace_back(
+        [recv = std::move(recv), send = std::move(send)](auto comm, auto request) {
+            return tutti_alltoallv(comm, send.base, send.counts.data(), send.displs.data(),
+                                   recv.base, recv.counts.data(), recv.displs.data(),
+                                   type_of(recv.tensors[0]), request);
+        });
 }
 
 inline void all_to_all(Plan &plan, const at::Tensor &output, const std::vector<int64_t> &to_splits,
                        const at::Tensor &input, const std::vector<int64_t> &from_splits)
 {
     const at::Tensor recv = plan.output(output);
+    const at::Tensor send = Plan::input(input, recv);
 
-    check_tensor(input);
-    exchange(plan, recv, blocks_of_rows(plan, output, to_splits), input,
-             blocks_of_rows(plan, input, from_splits));
+    all_to_all(plan, Blocks::of_rows(recv, plan.size, to_splits),
+               Blocks::of_rows(send, plan.size, from_splits));
 }
 
 inline void all_to_all(Plan &plan, const Tensors &outputs, const Tensors &inputs)
 {
-    const Blocks to = blocks_of_list(plan, outputs);
-    const Blocks from = blocks_of_list(plan, inputs);
+    TORCH_CHECK_VALUE(!outputs.empty(), "the list of outputs is empty");
+    check_list(plan, outputs, outputs[0]);
+    check_list(plan, inputs, outputs[0]);
+    const Tensors recv = plan.outputs(outputs);
+    const Footprint written(recv);
+    Tensors send(plan.size);
 
-    exchange(plan, plan.joined_output(outputs), to, Plan::joined_input(inputs), from);
+    for (int rank = 0; rank < plan.size; rank++)
+        send[rank] = Plan::input(inputs[rank], written);
+    all_to_all(plan, Blocks::of_list(recv), Blocks::of_list(std::move(send)));
 }
 
 inline void send(Plan &plan, const at::Tensor &tensor, int peer, int tag)

@@ -2,6 +2,7 @@
 // A tensor is used where it lies if it can be, and through a contiguous copy if not.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <utility>
@@ -42,11 +43,16 @@ inline void check_same_dtype(const at::Tensor &one, const at::Tensor &other)
                       other.scalar_type());
 }
 
-// Whether its bytes are its values, in order.
+inline uintptr_t address_of(const at::Tensor &tensor)
+{
+    return reinterpret_cast<uintptr_t>(tensor.const_data_ptr());
+}
+
+// Whether its bytes are its values, in order and aligned.
 inline bool is_plain(const at::Tensor &tensor)
 {
     return tensor.is_contiguous() && !tensor.is_conj() && !tensor.is_neg() &&
-           !tensor._is_zerotensor();
+           !tensor._is_zerotensor() && address_of(tensor) % tutti_type_size(type_of(tensor)) == 0;
 }
 
 inline at::Tensor plain_copy(const at::Tensor &tensor)
@@ -54,10 +60,38 @@ inline at::Tensor plain_copy(const at::Tensor &tensor)
     return at::empty(tensor.sizes(), tensor.options()).copy_(tensor);
 }
 
-inline uintptr_t address_of(const at::Tensor &tensor)
+// The memory of those outputs that are plain.
+class Footprint
 {
-    return reinterpret_cast<uintptr_t>(tensor.const_data_ptr());
-}
+public:
+    explicit Footprint(const Tensors &outputs)
+    {
+        for (const at::Tensor &output : outputs)
+            if (output.numel() > 0 && is_plain(output))
+                ranges_.emplace_back(address_of(output), address_of(output) + output.nbytes());
+        std::ranges::sort(ranges_);
+    }
+
+    bool overlaps_itself() const
+    {
+        return std::ranges::adjacent_find(ranges_, [](const Range &left, const Range &right) {
+                   return right.first < left.second;
+               }) != ranges_.end();
+    }
+
+    // For a footprint that does not overlap itself.
+    bool overlaps(const at::Tensor &plain) const
+    {
+        const auto next = std::ranges::upper_bound(ranges_, address_of(plain), {}, &Range::second);
+
+        return next != ranges_.end() && next->first < address_of(plain) + plain.nbytes();
+    }
+
+private:
+    using Range = std::pair<uintptr_t, uintptr_t>;
+
+    c10::SmallVector<Range, 8> ranges_;
+};
 
 class Plan
 {
@@ -94,11 +128,12 @@ public:
         return overlaps && in_place != static_cast<ptrdiff_t>(from - to) ? plain.clone() : plain;
     }
 
-    // The tensors end to end, in new memory.
-    static at::Tensor joined_input(const Tensors &tensors)
+    // The same, apart from several outputs.
+    static at::Tensor input(const at::Tensor &tensor, const Footprint &outputs)
     {
-        return join(tensors,
-                    [](const at::Tensor &tensor, const at::Tensor &part) { part.copy_(tensor); });
+        const at::Tensor plain = input(tensor);
+
+        return outputs.overlaps(plain) ? plain.clone() : plain;
     }
 
     // A plain tensor whose values end up in `tensor`.
@@ -106,11 +141,7 @@ public:
     {
         check_tensor(tensor);
         results.push_back(tensor);
-        if (is_plain(tensor))
-            return tensor;
-        at::Tensor staged = at::empty(tensor.sizes(), tensor.options());
-        copy_later(tensor, staged);
-        return staged;
+        return is_plain(tensor) ? writable(tensor) : staged_output(tensor);
     }
 
     // The same, starting with the values of `tensor`.
@@ -123,13 +154,16 @@ public:
         return plain;
     }
 
-    // New memory whose consecutive parts end up in `tensors`.
-    at::Tensor joined_output(const Tensors &tensors)
+    // The same for a checked list. Of outputs that share memory, the last one wins.
+    Tensors outputs(const Tensors &tensors)
     {
-        return join(tensors, [this](const at::Tensor &tensor, const at::Tensor &part) {
-            results.push_back(tensor);
-            copy_later(tensor, part);
-        });
+        const bool overlap = Footprint(tensors).overlaps_itself();
+        Tensors plain = tensors;
+
+        results.insert(results.end(), tensors.begin(), tensors.end());
+        for (at::Tensor &tensor : plain)
+            tensor = is_plain(tensor) && !overlap ? writable(tensor) : staged_output(tensor);
+        return plain;
     }
 
     // Once the calls have ended.
@@ -149,30 +183,18 @@ public:
     }
 
 private:
-    void copy_later(const at::Tensor &tensor, const at::Tensor &staged)
+    // A tensor that is copied on write moves, which must happen before its address is taken.
+    static at::Tensor writable(const at::Tensor &tensor)
+    {
+        tensor.mutable_data_ptr();
+        return tensor;
+    }
+
+    at::Tensor staged_output(const at::Tensor &tensor)
     {
         TORCH_CHECK_VALUE(at::has_internal_overlap(tensor) != at::MemOverlap::Yes,
                           "elements of an output share memory, as after .expand(); clone it first");
-        copies_.emplace_back(tensor, staged);
-    }
-
-    template <typename Visit> static at::Tensor join(const Tensors &tensors, const Visit &visit)
-    {
-        int64_t elements = 0;
-
-        for (const at::Tensor &tensor : tensors) {
-            check_tensor(tensor);
-            check_same_dtype(tensors.front(), tensor);
-            elements += tensor.numel();
-        }
-        at::Tensor joined = at::empty({elements}, tensors.front().options());
-        int64_t offset = 0;
-
-        for (const at::Tensor &tensor : tensors) {
-            visit(tensor, joined.narrow(0, offset, tensor.numel()).view(tensor.sizes()));
-            offset += tensor.numel();
-        }
-        return joined;
+        return copies_.emplace_back(tensor, at::empty(tensor.sizes(), tensor.options())).second;
     }
 
     std::vector<std::pair<at::Tensor, at::Tensor>> copies_;

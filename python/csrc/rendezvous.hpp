@@ -3,8 +3,7 @@
 //
 // 1. Rank 0 sets its key to a random number, the challenge.
 // 2. Each other rank sets its key to the challenge that it sees, a random number of its own, and
-// its
-//    value. It does so again if the challenge changes.
+//    its value. It does so again if the challenge changes.
 // 3. Once all keys begin with its challenge, rank 0 publishes them together. A rank knows that
 //    result by its own random number.
 #pragma once
@@ -108,17 +107,23 @@ private:
     {
         Bytes answered;
         Bytes entries;
+        const auto has_result = [&] {
+            entries = answered.empty() ? Bytes() : read(key("all"));
+            return std::search(entries.begin(), entries.end(), nonce_.begin(), nonce_.end()) !=
+                   entries.end();
+        };
 
         poll([&] {
-            // In this order: rank 0 publishes a result before it sets the next challenge.
+            if (has_result())
+                return true;
             const Bytes challenge = challenge_in(read(key(0)));
 
-            entries = answered.empty() ? Bytes() : read(key("all"));
-            if (std::search(entries.begin(), entries.end(), nonce_.begin(), nonce_.end()) !=
-                entries.end())
+            if (challenge == answered)
+                return false;
+            // Rank 0 publishes a result before it sets the next challenge.
+            if (has_result())
                 return true;
-            if (challenge != answered)
-                answer(challenge);
+            answer(challenge);
             answered = challenge;
             return false;
         });

@@ -1,10 +1,12 @@
-// A plan in flight. A blocking call is driven by its own thread. Any other is left to Tutti's
-// progress thread, and then completed by whichever comes first: wait(), or the completer.
+// A plan in flight. A blocking call is driven by its own thread. Any other is driven by a wait()
+// that comes soon, and otherwise by Tutti's progress thread; then whichever comes first completes
+// it: wait(), or the completer.
 #pragma once
 
 #include <ATen/record_function.h>
 #include <torch/csrc/distributed/c10d/Work.hpp>
 
+#include "flight_recorder.hpp"
 #include "group.hpp"
 #include "plan.hpp"
 
@@ -17,14 +19,10 @@ public:
     using Timeout = std::chrono::milliseconds; // 0 or less leaves it to the group's
 
     Work(std::shared_ptr<Group> group, Plan plan, c10d::OpType type, const char *title,
-         at::TensorList inputs, Timeout timeout)
+         at::TensorList inputs, Timeout timeout, FlightRecorder::Id record)
         : c10d::Work(plan.rank, type, title, for_profiler(inputs)), group_(std::move(group)),
-          plan_(std::move(plan)), timeout_(timeout),
-          future_(c10::make_intrusive<c10::ivalue::Future>(c10::ListType::ofTensors()))
+          plan_(std::move(plan)), timeout_(timeout), record_(record)
     {
-        // As the first callback, so that whoever sees one of the two complete sees both.
-        future_->addCallback([this](auto &future) { finish(future.exception_ptr()); },
-                             /*uses_future=*/false);
     }
 
     void run()
@@ -46,7 +44,7 @@ public:
         if (is_receive())
             group_->defer(this, [this, requests] { ask_for_callbacks(requests); });
         else
-            ask_for_callbacks(requests);
+            attend([&] { ask_for_callbacks(requests); });
         if (refusal)
             refusal.raise(group_->label());
     }
@@ -54,6 +52,8 @@ public:
     bool isCompleted() override
     {
         resume();
+        if (pending_ > 0)
+            group_->hand_over();
         return c10d::Work::isCompleted();
     }
 
@@ -74,7 +74,13 @@ public:
         if (Completer::is_this_thread()) {
             await_calls(timeout_);
             complete();
+        } else if (pending_ > 0) {
+            group_->hand_over();
         }
+        const std::lock_guard lock(future_mutex_);
+
+        if (!future_)
+            make_future();
         return future_;
     }
 
@@ -129,9 +135,25 @@ private:
             return;
         const WithoutGil without_gil;
 
-        group_->resume(this);
-        if (pending_ == 0)
-            complete();
+        attend([this] { group_->resume(this); });
+    }
+
+    // If the calls end during `step`, this thread completes them, and the completer sleeps on.
+    void attend(c10::function_ref<void()> step)
+    {
+        std::unique_lock lock(mutex_);
+
+        attendants_++;
+        lock.unlock();
+        step();
+        lock.lock();
+        attendants_--;
+        if (pending_ > 0)
+            return;
+        const auto self = std::move(self_);
+
+        lock.unlock();
+        complete();
     }
 
     // Gives the requests of the calls before the first that fails.
@@ -159,7 +181,10 @@ private:
         std::exception_ptr given_up;
 
         for (tutti_request_t *request : requests) {
-            while (!wait_a_slice(request)) {
+            if (wait_for(request, spin))
+                continue;
+            group_->hand_over_other_groups();
+            while (!wait_for(request, wait_slice)) {
                 if (given_up)
                     continue;
                 try {
@@ -178,14 +203,11 @@ private:
         c10d::Work::wait(kNoTimeout);
     }
 
-    bool wait_a_slice(tutti_request_t *request)
+    bool wait_for(tutti_request_t *request, std::chrono::duration<double> limit)
     {
         bool done = true; // as it stays if the group has been closed
 
-        group_->use(failure_, [&](auto) {
-            return tutti_wait_for(request, std::chrono::duration<double>(wait_slice).count(),
-                                  &done);
-        });
+        group_->use(failure_, [&](auto) { return tutti_wait_for(request, limit.count(), &done); });
         return done;
     }
 
@@ -196,8 +218,14 @@ private:
         Failure ignored; // the calls report their own
 
         // A small operation ends sooner than a sleeping thread wakes.
-        while (pending_ > 0 && Clock::now() < began + spin)
-            group_->use(ignored, tutti_progress);
+        attend([&] {
+            while (pending_ > 0 && Clock::now() < began + spin)
+                group_->use(ignored, tutti_progress);
+        });
+        if (pending_ == 0)
+            return;
+        group_->hand_over();
+        group_->hand_over_other_groups();
         while (!sleep_until_calls_end(slice)) {
             attend_to_signals();
             check_time(began, timeout);
@@ -249,10 +277,15 @@ private:
             failure_ = failure;
         if (--pending_ > 0)
             return;
-        lock.unlock();
+        const std::shared_ptr<Group> group = group_; // this Work may not outlive the lock
+        c10::intrusive_ptr<Work> self;
+
+        if (attendants_ == 0)
+            self.swap(self_);
         cv_.notify_all();
-        const std::shared_ptr<Group> group = group_; // this Work may not outlive the next line
-        group->complete_later([self = std::move(self_)] { self->complete(); });
+        lock.unlock();
+        if (self)
+            group->complete_later([self = std::move(self)] { self->complete(); });
         group->operation_ended();
     }
 
@@ -260,11 +293,34 @@ private:
     {
         if (completing_.exchange(true))
             return;
-        std::exception_ptr error = failure_ ? failure_.exception(group_->label()) : copy_out();
+        const std::exception_ptr error =
+            failure_ ? failure_.exception(group_->label()) : copy_out();
 
         plan_.release_buffers();
+        FlightRecorder::instance().retire(record_, !error);
+        std::unique_lock lock(future_mutex_);
+
+        if (!future_)
+            return finish(error);
+        lock.unlock();
+        complete_future(error);
+    }
+
+    // Few callers want a future, and making one is a large part of a small call.
+    void make_future()
+    {
+        future_ = c10::make_intrusive<c10::ivalue::Future>(c10::ListType::ofTensors());
+        if (c10d::Work::isCompleted())
+            return complete_future(exception());
+        // As the first callback, so that whoever sees one of the two complete sees both.
+        future_->addCallback([this](auto &future) { finish(future.exception_ptr()); },
+                             /*uses_future=*/false);
+    }
+
+    void complete_future(const std::exception_ptr &error)
+    {
         if (error)
-            future_->setError(std::move(error));
+            future_->setError(error);
         else
             future_->markCompleted(plan_.results);
     }
@@ -284,9 +340,12 @@ private:
     const std::shared_ptr<Group> group_;
     Plan plan_;
     const Timeout timeout_;
-    const c10::intrusive_ptr<c10::ivalue::Future> future_;
+    const FlightRecorder::Id record_;
+    std::mutex future_mutex_;
+    c10::intrusive_ptr<c10::ivalue::Future> future_;
     c10::intrusive_ptr<Work> self_; // keeps the buffers for Tutti, should the caller drop the Work
     std::atomic<size_t> pending_{0};
+    int attendants_ = 0; // threads in attend()
     std::atomic<bool> completing_{false};
     Failure failure_;
 };

@@ -110,6 +110,67 @@ def check_aliasing() -> None:
     same(parts[:1], from_gloo(operations.scatter, case))
 
 
+def check_aliasing_in_lists() -> None:
+    case, me = Case(), dist.get_rank()
+    gathered = from_gloo(operations.all_gather, case)
+    parts = [case.values() for _ in ranks()]
+    dist.all_gather(parts, parts[me])
+    same(parts, gathered)
+
+    parts = [case.values() for _ in ranks()]
+    dist.gather(parts[0], parts if me == operations.ROOT else None, operations.ROOT)
+    same(parts, gathered if me == operations.ROOT else [case.values()] * len(parts))
+
+    shared = case.blank()
+    dist.all_gather([shared] * len(ranks()), case.values())
+    same([shared], gathered[-1:])
+
+    for output in (me, 0):
+        parts = [case.values(salt=rank) for rank in ranks()]
+        dist.reduce_scatter(parts[output], parts)
+        same([parts[output]], from_gloo(operations.reduce_scatter, case))
+
+    parts = list(case.values(2 * len(ranks())).split(2))
+    dist.all_to_all(parts[::-1], parts)
+    same([torch.cat(parts[::-1])], from_gloo(operations.all_to_all_single, case))
+
+
+def check_lists_of_any_memory() -> None:
+    case = Case()
+    original = case.blank()
+    misaligned = torch.frombuffer(bytearray(41), dtype=torch.float32, offset=1).view(2, 5)
+    parts = [misaligned, original._lazy_clone(), operations.strided(original)]
+    dist.all_gather(parts, case.values())
+    same([*parts, original], [*from_gloo(operations.all_gather, case), case.blank()])
+
+
+def check_a_list_meets_a_tensor() -> None:
+    case = Case()
+    operation = operations.all_gather if dist.get_rank() else operations.all_gather_into_tensor
+    same([torch.cat(operation(case))], from_gloo(operations.all_gather_into_tensor, case))
+
+    parts, output = [case.values(salt=rank) for rank in ranks()], case.blank()
+    if dist.get_rank():
+        dist.reduce_scatter(output, parts)
+    else:
+        dist.reduce_scatter_tensor(output, torch.cat(parts))
+    same([output], from_gloo(operations.reduce_scatter, case))
+
+
+def check_lists_are_not_copied() -> None:
+    own, inputs, outputs = torch.ones(4), *([torch.ones(4) for _ in ranks()] for _ in range(2))
+    is_root = dist.get_rank() == 0
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        dist.all_gather(outputs, own)
+        dist.reduce_scatter(own, inputs)
+        dist.all_to_all(outputs, inputs)
+        dist.gather(own, outputs if is_root else None, 0)
+        dist.scatter(own, inputs if is_root else None, 0)
+    names = {event.name for event in profile.events()}
+    assert "tutti:all_to_all" in names
+    assert not names & {"aten::copy_", "aten::empty"}
+
+
 def check_uneven_lists() -> None:
     """Gloo has none of these, so the same data goes through what it has."""
     case, me = Case(), dist.get_rank()
@@ -132,10 +193,30 @@ def check_uneven_lists() -> None:
 
 
 def check_sparse() -> None:
-    ours, theirs = ((Case().values(6) * dist.get_rank()).to_sparse(1) for _ in range(2))
+    def scattered(dtype: torch.dtype, dimensions: int, rank_0_is_empty: bool) -> Tensor:
+        dense = Case(dtype=dtype, highest=1).values(20) * Case(dtype=dtype, highest=1).values(20, 1)
+        if rank_0_is_empty and dist.get_rank() == 0:
+            dense.zero_()
+        return dense.to_sparse(dimensions)
+
+    indices = torch.tensor([[3, dist.get_rank(), 3]])
+    repeated = torch.sparse_coo_tensor(indices, torch.ones(3), (5,), check_invariants=True)
+    tensors = [repeated, torch.zeros(4, 2).to_sparse(1), torch.tensor(2.0).to_sparse()]
+    for dtype in (torch.float32, torch.bfloat16, torch.int64, torch.bool):
+        tensors += [scattered(dtype, 1, True), scattered(dtype, 2, False)]
+    for tensor in tensors:
+        expected = tensor.to_dense().double()
+        dist.all_reduce(expected, group=gloo())
+        dist.all_reduce(tensor)
+        same([tensor.to_dense()], [expected.to(tensor.dtype)], tensor)
+        # This checks that the indices are sorted and unique.
+        parts = (tensor.indices(), tensor.values(), tensor.shape)
+        torch.sparse_coo_tensor(*parts, is_coalesced=True, check_invariants=True)
+
+    ours, theirs = (scattered(torch.float32, 1, True) for _ in range(2))
     dist.all_reduce(ours)
     dist.all_reduce(theirs, group=gloo())
-    same([ours.to_dense()], [theirs.to_dense()])
+    same([ours.indices(), ours.values()], [theirs.indices(), theirs.values()])
 
 
 def exchange_objects(group: dist.ProcessGroup | None) -> list[list[object]]:
@@ -171,7 +252,18 @@ def check_subgroups() -> None:
 
 
 @pytest.mark.parametrize(
-    "check", [check_aliasing, check_uneven_lists, check_sparse, check_objects, check_subgroups]
+    "check",
+    [
+        check_aliasing,
+        check_aliasing_in_lists,
+        check_lists_of_any_memory,
+        check_a_list_meets_a_tensor,
+        check_lists_are_not_copied,
+        check_uneven_lists,
+        check_sparse,
+        check_objects,
+        check_subgroups,
+    ],
 )
 def test_other_forms(job: Job, check: Operation) -> None:
     job.run(check)

@@ -35,6 +35,30 @@ def check_a_future_completes_by_itself() -> None:
     assert tensor.eq(3).all()
 
 
+def check_a_small_operation_goes_on_unattended() -> None:
+    """Rank 0 starts first, so it can send its second tensor only after it has left the call."""
+    tensors = [torch.ones(1), torch.ones(1)]
+    if dist.get_rank() != 0:
+        dist.barrier(gloo())
+    work = dist.group.WORLD.allreduce_coalesced(tensors)  # type: ignore[union-attr]
+    if dist.get_rank() == 0:
+        dist.barrier(gloo())
+    else:
+        work.wait()
+    dist.barrier(gloo())
+    work.wait()
+    assert [tensor.item() for tensor in work.get_future().value()] == [3, 3]
+
+
+def check_futures_race_with_waits() -> None:
+    with ThreadPoolExecutor(1) as pool:
+        for _ in range(200):
+            work = start_sum(torch.ones(1))
+            other = pool.submit(work.get_future)
+            work.wait()
+            assert other.result().wait()[0].item() == 3
+
+
 def check_a_callback_may_wait_for_another_operation() -> None:
     def again(future: Future[list[Tensor]]) -> Tensor:
         result: Tensor = start_sum(future.value()[0]).get_future().wait()[0]
@@ -143,6 +167,8 @@ def check_a_callback_holds_up_no_other_group() -> None:
     [
         check_a_future_completes_by_itself,
         check_a_callback_may_wait_for_another_operation,
+        check_a_small_operation_goes_on_unattended,
+        check_futures_race_with_waits,
         check_many_in_flight,
         check_a_timed_wait_can_be_repeated,
         check_threads_share_a_group,

@@ -75,6 +75,22 @@ def test_a_group_can_be_split(job: Job) -> None:
     job.run(split_the_world)
 
 
+def merge_through(path: Path, value: int) -> tuple[int, int]:
+    world, total = dist.group.WORLD, torch.tensor([value])
+    assert world is not None
+    merged = world.merge_remote_group(dist.FileStore(str(path)), 2, timedelta(minutes=1))
+    merged._enable_collectives_timing()  # type: ignore[attr-defined]
+    merged.allreduce(total).wait()
+    return merged.rank(), int(total)
+
+
+def test_two_jobs_can_merge(launch: Launch, tmp_path: Path) -> None:
+    jobs = [launch(1), launch(1)]
+    for value, job in enumerate(jobs, 1):
+        job.start(0, merge_through, tmp_path / "store", value)
+    assert sorted(job.result(0) for job in jobs) == [(0, 3), (1, 3)]
+
+
 def go_on_without(dead: int) -> tuple[int, int]:
     with pytest.raises(dist.DistBackendError, match=f"rank {dead}"):
         dist.barrier()

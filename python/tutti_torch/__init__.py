@@ -9,6 +9,8 @@ import atexit
 import sys
 from typing import TYPE_CHECKING
 
+from tutti_torch import _flight_recorder
+
 if TYPE_CHECKING:
     from torch._C._distributed_c10d import Backend, _DistributedBackendOptions
 
@@ -23,6 +25,7 @@ def register() -> None:
         return
     # Claiming "cuda" brings such tensors to the backend, which tells the user what to do.
     dist.Backend.register_backend("tutti", _create, extended_api=True, devices=["cpu", "cuda"])
+    _flight_recorder.extend_dumps()
     # Registered this early, it runs after the program's own handlers, which may still communicate.
     atexit.register(_close_groups)
 
