@@ -81,6 +81,8 @@ include src/api/local.mk
 include src/layers/local.mk
 include src/tools/run/local.mk
 include src/tools/info/local.mk
+include src/tools/top/local.mk
+include src/tools/trace/local.mk
 include ucx_transport/local.mk
 include ucx_transport/shm/local.mk
 include ucx_transport/ucp/local.mk
@@ -101,4 +103,5 @@ include tests/layers/local.mk
 include tests/hccl/local.mk
 include tests/faults/local.mk
 include tests/network/local.mk
+include tests/inspect/local.mk
 include tests/cluster/local.mk

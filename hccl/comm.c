@@ -67,7 +67,7 @@ static int allgather_on(const void *mine, void *all, size_t bytes, void *core)
     return (int)tutti_allgather(core, mine, all, bytes, TUTTI_UINT8, NULL);
 }
 
-/* A split is cheaper than a new communicator, but would write a second timeline. */
+/* A split is cheaper than a new communicator, but its messages would fill the timeline. */
 static HcclResult create_probes(HcclComm comm, const tutti_comm_params_t *given)
 {
     tutti_comm_params_t params = {.rank = (int)comm->rank,

@@ -101,10 +101,10 @@ static tt_progress_t advance_awaited(tt_engine_t *engine, tutti_request_t *reque
     return awaited->ready(awaited->context) ? TT_DONE : TT_IDLE;
 }
 
-static void describe_awaited(tutti_request_t *request, char *text, size_t capacity)
+static void describe_awaited(tutti_request_t *request, tt_wait_t *wait)
 {
-    snprintf(text, capacity, "a wait for %s from rank %d", ((awaited_t *)request)->what,
-             request->peer);
+    snprintf(wait->what, sizeof wait->what, "a wait for %s from rank %d",
+             ((awaited_t *)request)->what, request->peer);
 }
 
 tutti_status_t tt_comm_await(tutti_comm_t *comm, int peer, const char *what,

@@ -114,8 +114,9 @@ tutti_status_t tutti_trace_span(tutti_comm_t *comm, const char *track, const cha
         return tt_fail(TUTTI_ERR_INVALID,
                        "a span from %g to %g is not valid; allowed: rising CLOCK_MONOTONIC seconds",
                        begin, end);
-    if (comm->engine.trace)
-        tt_trace_span(comm->engine.trace, track, name, NULL, begin, end);
+    if (comm->engine.job->trace)
+        tt_trace_span(comm->engine.job->trace, tt_engine_track(&comm->engine, track),
+                      &(tt_trace_span_t){.name = name, .begin = begin, .end = end});
     return TUTTI_OK;
 }
 
@@ -127,7 +128,8 @@ tutti_status_t tutti_trace_arrow(tutti_comm_t *comm, const char *track, uint64_t
     if (!(0 < time && time < 9e9))
         return tt_fail(TUTTI_ERR_INVALID, "time %g is not valid; allowed: CLOCK_MONOTONIC seconds",
                        time);
-    if (comm->engine.trace)
-        tt_trace_arrow(comm->engine.trace, track, id, is_head, time);
+    if (comm->engine.job->trace)
+        tt_trace_arrow(comm->engine.job->trace, tt_engine_track(&comm->engine, track), id, is_head,
+                       time);
     return TUTTI_OK;
 }

@@ -42,8 +42,7 @@ static int awaited_peer(tutti_request_t *request)
 
 /* A wrong tag is a common mistake, so the text mentions a message that waits in vain. */
 static void describe_envelope(const tt_engine_t *engine, const char *what,
-                              const tt_envelope_t *envelope, bool receives, char *text,
-                              size_t capacity)
+                              const tt_envelope_t *envelope, bool receives, tt_wait_t *wait)
 {
     tt_text_t words = {0};
     tt_envelope_t other;
@@ -57,18 +56,21 @@ static void describe_envelope(const tt_engine_t *engine, const char *what,
         tt_append(&words, " with any tag");
     else
         tt_append(&words, " with tag %d", envelope->tag);
-    if (receives && tt_message_peek(engine->transport, envelope->peer, TT_ANY, &other))
+    wait->has_other_tag = receives && envelope->tag != TT_ANY &&
+                          tt_message_peek(engine->transport, envelope->peer, TT_ANY, &other) &&
+                          other.tag != envelope->tag;
+    if (wait->has_other_tag)
         tt_append(&words, " (a message from rank %d with tag %d is waiting)", other.peer,
                   other.tag);
-    snprintf(text, capacity, "%s", words.text);
+    snprintf(wait->what, sizeof wait->what, "%.*s", (int)sizeof wait->what - 1, words.text);
 }
 
-static void describe_batch(tutti_request_t *request, char *text, size_t capacity)
+static void describe_batch(tutti_request_t *request, tt_wait_t *wait)
 {
     const tt_message_t *message = first_unfinished(request);
 
     describe_envelope(request->engine, message->is_send ? "a send to" : "a receive from",
-                      &message->envelope, !message->is_send, text, capacity);
+                      &message->envelope, !message->is_send, wait);
 }
 
 static void give_envelope(const tt_envelope_t *got, tutti_envelope_t *envelope)
@@ -87,7 +89,13 @@ static void on_end(tutti_request_t *request)
         give_envelope(&batch->first.envelope, batch->envelope);
 }
 
-static const tt_request_kind_t batch_kind = {awaited_peer, describe_batch, on_end};
+static const tt_message_t *messages_of(tutti_request_t *request, size_t *count)
+{
+    *count = ((batch_t *)request)->count;
+    return ((batch_t *)request)->messages;
+}
+
+static const tt_request_kind_t batch_kind = {awaited_peer, describe_batch, on_end, messages_of};
 
 static tt_progress_t start(tt_engine_t *engine, tutti_request_t *request)
 {
@@ -286,10 +294,10 @@ static tt_progress_t advance_probe(tt_engine_t *engine, tutti_request_t *request
                                                                                         : TT_IDLE;
 }
 
-static void describe_probe(tutti_request_t *request, char *text, size_t capacity)
+static void describe_probe(tutti_request_t *request, tt_wait_t *wait)
 {
     describe_envelope(request->engine, "a probe for a message from",
-                      &((probe_t *)request)->envelope, true, text, capacity);
+                      &((probe_t *)request)->envelope, true, wait);
 }
 
 tutti_status_t tutti_probe(tutti_comm_t *comm, int peer, int tag, bool *found,

@@ -118,14 +118,15 @@ tutti_status_t tutti_window_query(const tutti_window_t *window, int peer, size_t
     return TUTTI_OK;
 }
 
-static void describe(tutti_request_t *request, char *text, size_t capacity)
+static void describe(tutti_request_t *request, tt_wait_t *wait)
 {
     const window_request_t *described = (window_request_t *)request;
 
     if (described->name)
-        snprintf(text, capacity, "%s rank %d", described->name, request->peer);
+        snprintf(wait->what, sizeof wait->what, "%s rank %d", described->name, request->peer);
     else
-        snprintf(text, capacity, "a wait for notify %zu of a window", described->op.offset);
+        snprintf(wait->what, sizeof wait->what, "a wait for notify %zu of a window",
+                 described->op.offset);
 }
 
 static void on_end(tutti_request_t *request)

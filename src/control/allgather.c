@@ -198,7 +198,9 @@ tutti_status_t tt_monitor_allgather(tt_monitor_t *monitor, tt_monitor_t *parent,
     tutti_status_t status = tt_report_fault(monitor);
     if (status == TUTTI_OK && bytes > 0) {
         exchange.head = (tt_chunk_header_t){++monitor->allgathers.count, bytes};
+        monitor->allgathers.is_running = true;
         status = run_rounds(&exchange);
+        monitor->allgathers.is_running = false;
     }
     tt_control_unlock(monitor->control);
     return status;

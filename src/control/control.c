@@ -151,6 +151,8 @@ void tt_control_destroy(tt_control_t *control)
     tt_close(&control->thread.doorbell);
     tt_monitors_free(control);
     tt_free_deaths(control);
+    tt_survey_free(&control->survey);
+    tt_stream_free(&control->summary.items);
     tt_roster_free(&control->roster);
     pthread_cond_destroy(&control->changed);
     pthread_mutex_destroy(&control->lock);

@@ -5,6 +5,7 @@
 #define TT_CONTROL_CONTROL_H
 
 #include "control/monitor.h"
+#include "control/snapshot.h"
 #include "util/settings.h"
 
 /* Joins the other ranks in the way that `params` (never NULL, full size) asks for, and checks that
@@ -17,6 +18,9 @@ tutti_status_t tt_control_create(const tutti_comm_params_t *params, const tt_set
 /* For a rank that cannot join because of tutti_last_error(). It briefly tries to tell the others,
  * so that they fail with its name. The settings may be only partly loaded. Keeps the last error. */
 void tt_control_decline(const tutti_comm_params_t *params, const tt_settings_t *settings);
+
+/* For TUTTI_SUMMARY, right before the next. It waits up to 3 s for other ranks' figures. */
+void tt_control_summarize(tt_control_t *control, const tt_tally_item_t *tallies, size_t count);
 
 /* Tells the others that this process is leaving the job, and ends the thread. */
 void tt_control_leave(tt_control_t *control);

@@ -3,6 +3,7 @@
  */
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "control/monitor_state.h"
 #include "util/c_locale.h"
@@ -92,11 +93,16 @@ tutti_status_t tt_monitor_fault_in(tt_monitor_t *monitor, const tt_wait_t *wait)
     if (fault->waiter != TT_NOBODY && is_the_wait_that_timed_out(monitor, wait)) {
         tt_set_error("%s %s", tt_who(monitor, monitor->rank).text, fault->why.text);
     } else if (fault->waiter != TT_NOBODY) {
+        const char *cause = strstr(fault->why.text, TT_CAUSE_WORDS);
+
         tt_append_wait(&text, monitor, wait);
         /* The text of a collective names the ranks that are late, which concerns every rank. */
-        tt_set_error("%s was waiting%s when %s %s", tt_who(monitor, monitor->rank).text, text.text,
-                     tt_who(monitor, fault->waiter).text,
-                     fault->call ? fault->why.text : "timed out; TUTTI_TIMEOUT sets the limit");
+        tt_set_error("%s was waiting%s when %s %s%s", tt_who(monitor, monitor->rank).text,
+                     text.text, tt_who(monitor, fault->waiter).text,
+                     fault->call ? fault->why.text : "timed out",
+                     fault->call ? ""
+                     : cause     ? cause
+                                 : TT_TIMEOUT_HINT);
     }
     tt_control_unlock(monitor->control);
     return status;

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "control/survey.h"
+
 static const struct {
     size_t head_bytes;
     size_t item_bytes; /* 0 if there is no tail */
@@ -13,13 +15,17 @@ static const struct {
     [TT_PROCS] = {sizeof(uint64_t), sizeof(tt_proc_t)},
     [TT_DEATH] = {sizeof(tt_death_t), 0},
     [TT_DEPARTURES] = {0, sizeof(tt_update_t)},
+    [TT_SURVEY_QUESTION] = {sizeof(tt_survey_head_t), 0},
+    [TT_SURVEY_ANSWER] = {sizeof(tt_survey_head_t), 1},
+    [TT_SURVEY_RESULT] = {sizeof(tt_survey_head_t), 1},
+    [TT_SURVEY_END] = {sizeof(tt_survey_head_t), 0},
+    [TT_SUMMARY] = {0, 1},
     [TT_FAULT] = {sizeof(tt_fault_t), 0},
     [TT_MEMBERS] = {0, sizeof(tt_update_t)},
     [TT_CHUNK] = {sizeof(tt_chunk_header_t), 1},
     [TT_LAST_CALL] = {sizeof(tt_last_call_t), 0},
     [TT_HISTORY] = {sizeof(uint64_t), sizeof(tt_record_t)},
     [TT_COMPARISON] = {sizeof(tt_ballot_t), 1},
-    [TT_ROLL_CALL] = {sizeof(tt_ballot_t), 1},
     [TT_PROPOSAL] = {sizeof(tt_proposal_t), 1},
 };
 
@@ -112,11 +118,19 @@ bool tt_control_message_is_sound(const tt_control_message_t *message, int size)
     case TT_DEPARTURES:
     case TT_MEMBERS:
         return updates_are_sound(message, size);
+    case TT_SURVEY_QUESTION:
+    case TT_SURVEY_ANSWER:
+    case TT_SURVEY_RESULT:
+    case TT_SURVEY_END:
+        return is_rank(message->head.survey.collector, size) &&
+               message->head.survey.wants <= TT_WANTS_ALL &&
+               tt_items_are_sound(message->tail, message->tail_bytes);
+    case TT_SUMMARY:
+        return tt_items_are_sound(message->tail, message->tail_bytes);
     case TT_HISTORY:
         return message->head.first > 0 && message->head.first < INT64_MAX &&
                message->items <= TT_JOURNAL_CALLS;
     case TT_COMPARISON:
-    case TT_ROLL_CALL:
         return message->head.ballot.topic > 0 && IS_STRING(message->head.ballot.reply.reason) &&
                message->items == tt_set_bytes(size);
     case TT_PROPOSAL:

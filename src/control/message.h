@@ -58,11 +58,8 @@ typedef struct {
 
 /* One rank's reply in a vote. Ranks with the same key form a group. */
 typedef struct {
-    uint64_t key; /* in a comparison, the call's signature */
+    uint64_t key; /* the call's signature */
     uint64_t previous_signature;
-    uint64_t started;
-    uint64_t completed;
-    uint64_t allgathers;
     tt_call_t call;
     char reason[TT_REASON_BYTES];
 } tt_reply_t;
@@ -81,6 +78,11 @@ typedef enum {
     TT_PONG,
     TT_DEATH,
     TT_DEPARTURES, /* tail: tt_update_t */
+    TT_SURVEY_QUESTION,
+    TT_SURVEY_ANSWER, /* tail: items, as in control/snapshot.h */
+    TT_SURVEY_RESULT, /* tail: the same */
+    TT_SURVEY_END,
+    TT_SUMMARY, /* tail: the same */
     /* About one communicator, whose id comes before the head. */
     TT_FAULT,
     TT_MEMBERS, /* tail: tt_update_t */
@@ -88,7 +90,6 @@ typedef enum {
     TT_LAST_CALL,
     TT_HISTORY,    /* tail: tt_record_t */
     TT_COMPARISON, /* tail: the set of ranks in the group */
-    TT_ROLL_CALL,  /* tail: the same */
     TT_PROPOSAL,   /* tail: the set of survivors, then the set that has accepted it */
     TT_MESSAGE_TYPES
 } tt_control_message_type_t;
@@ -129,6 +130,14 @@ typedef struct {
 } tt_ballot_t;
 
 typedef struct {
+    uint64_t epoch;
+    uint64_t comm;  /* in which the collector is stalled */
+    uint64_t bytes; /* at the end, of the whole snapshot; 0 if there is none */
+    int32_t collector;
+    uint32_t wants; /* a tt_survey_want_t: the collector's, the answering rank's, or what was met */
+} tt_survey_head_t;
+
+typedef struct {
     int32_t proposer;
     uint32_t decided;
 } tt_proposal_t;
@@ -147,6 +156,7 @@ typedef struct {
         tt_chunk_header_t chunk;
         tt_last_call_t last_call;
         tt_ballot_t ballot;
+        tt_survey_head_t survey;
         tt_proposal_t proposal;
     } head;
     const uint8_t *tail; /* unaligned */

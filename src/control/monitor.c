@@ -36,8 +36,7 @@ static void init_protocols(tt_monitor_t *monitor)
     monitor->comparison.vote.type = TT_COMPARISON;
     monitor->comparison.vote.send_at = TT_NEVER;
     monitor->comparison.verdict_at = monitor->comparison.suspicion_at = TT_NEVER;
-    monitor->stall.roll_call.type = TT_ROLL_CALL;
-    monitor->stall.roll_call.send_at = monitor->stall.report_at = TT_NEVER;
+    monitor->stall.look_at = monitor->stall.report_at = TT_NEVER;
     monitor->shrink.proposal.proposer = TT_NOBODY;
     monitor->shrink.send_at = TT_NEVER;
 }
@@ -81,7 +80,6 @@ void tt_monitor_free(tt_monitor_t *monitor)
     tt_roster_free(&monitor->members.roster);
     tt_free_chunks(monitor);
     tt_comparison_free(&monitor->comparison);
-    tt_vote_free(&monitor->stall.roll_call);
     free(monitor->shrink.sets);
     free(monitor->scratch_set);
     free(monitor->by_job_rank);
@@ -163,6 +161,7 @@ void tt_monitor_release(tt_monitor_t *monitor)
     tt_control_t *control = monitor->control;
 
     tt_control_lock(control);
+    tt_add_delays_of(monitor, &control->summary.delays);
     monitor->options = (tt_monitor_options_t){0};
     tt_monitor_mark_busy(monitor);
     /* A job of one rank has no thread that would free it. */
@@ -184,6 +183,11 @@ int tt_monitor_size(const tt_monitor_t *monitor)
 bool tt_monitor_is_world(const tt_monitor_t *monitor)
 {
     return tt_is_world(monitor);
+}
+
+uint64_t tt_monitor_number(const tt_monitor_t *monitor)
+{
+    return tt_mix(monitor->control->mesh.acceptor.auth.job, monitor->id.start) | 1;
 }
 
 void tt_monitor_set_idle(tt_monitor_t *monitor, void (*idle)(void *context))

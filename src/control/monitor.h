@@ -4,11 +4,10 @@
 #ifndef TT_CONTROL_MONITOR_H
 #define TT_CONTROL_MONITOR_H
 
+#include "control/activity.h"
 #include "control/journal.h"
 #include "util/log.h"
 #include "util/text.h"
-
-#define TT_NOBODY (-1)
 
 typedef struct tt_control tt_control_t;
 typedef struct tt_monitor tt_monitor_t;
@@ -20,6 +19,7 @@ typedef struct {
     _Atomic uint64_t failed_from;
     _Atomic bool any_left; /* some rank has destroyed the communicator */
     tt_journal_t journal;
+    tt_activity_t activity;
 } tt_watch_t;
 
 /* The monitor copies the name. It uses the rest until tt_monitor_release. */
@@ -60,6 +60,8 @@ int tt_monitor_rank(const tt_monitor_t *monitor);
 int tt_monitor_size(const tt_monitor_t *monitor);
 bool tt_monitor_is_world(const tt_monitor_t *monitor);
 const int *tt_monitor_job_ranks(const tt_monitor_t *monitor);
+/* Not 0, the same on all its ranks, and different for each communicator of each job. */
+uint64_t tt_monitor_number(const tt_monitor_t *monitor);
 void tt_monitor_set_name(tt_monitor_t *monitor, const char *name);
 
 /* `idle` is as in the options. */
@@ -72,13 +74,6 @@ tt_who_t tt_monitor_who(tt_monitor_t *monitor, int rank);
 
 /* TUTTI_OK, or the first fault's status with its text as this thread's last error. */
 tutti_status_t tt_monitor_fault(tt_monitor_t *monitor);
-
-/* What a rank waits in. */
-typedef struct {
-    uint64_t call;  /* a collective's number, or 0 */
-    int peer;       /* outside collectives: whom it waits for, or TT_NOBODY for anyone */
-    char what[160]; /* outside collectives: "a receive from rank 0 with tag 5" */
-} tt_wait_t;
 
 /* The same for an operation that the fault has ended. If the fault is the timeout of another
  * operation, the text says what this one was. */
@@ -104,9 +99,9 @@ void tt_monitor_raise(tt_monitor_t *monitor, tutti_status_t status, const char *
 void tt_monitor_suspect(tt_monitor_t *monitor, tutti_status_t status, uint64_t call,
                         const char *text);
 
-/* This rank has waited `seconds`. Returns at once. The monitor finds out who is missing and what
- * they last completed. It logs that as a warning or, if `timed_out`, raises TUTTI_ERR_TIMEOUT with
- * it within a second. */
+/* This rank has waited `seconds`. Returns at once. The monitor finds out who is missing, what
+ * they last completed, and why. It logs that as a warning or, if `timed_out`, raises
+ * TUTTI_ERR_TIMEOUT with it. That takes milliseconds, or up to a second if a rank is stopped. */
 void tt_monitor_stalled(tt_monitor_t *monitor, const tt_wait_t *wait, double seconds,
                         bool timed_out);
 

@@ -44,6 +44,7 @@ typedef struct {
 
 typedef struct {
     uint64_t count;
+    bool is_running;
     STAILQ_HEAD(, tt_chunk) chunks;
 } tt_allgathers_t;
 
@@ -64,12 +65,19 @@ typedef struct {
 } tt_comparison_t;
 
 typedef struct {
-    tt_vote_t roll_call; /* its topics count up */
-    double report_at;
+    double report_at; /* with or without a snapshot; TT_NEVER unless a wait is to be explained */
+    double look_at;   /* for a snapshot */
+    double fresh_from;
+    double asked_at;
     tt_wait_t wait;
     uint64_t allgather; /* the number of the one that waits, or 0 */
     double seconds;
     bool timed_out;
+
+    /* For this rank's answers to surveys. */
+    uint64_t seen_events;
+    double active_at; /* when a call was last seen to begin or end */
+    bool is_described;
 } tt_stall_t;
 
 typedef struct {
@@ -218,11 +226,22 @@ void tt_poll_comparison(tt_monitor_t *monitor);
 void tt_comparison_free(tt_comparison_t *comparison);
 tt_fault_t tt_judge(const tt_monitor_t *monitor);
 
+/* ---- answer.c ---- */
+
+void tt_sample_activity(tt_monitor_t *monitor);
+/* The item points to the wait's text. */
+tt_item_t tt_describe_wait(const tt_monitor_t *monitor, const tt_wait_t *wait, bool is_setup,
+                           double seconds);
+void tt_add_delays_of(const tt_monitor_t *monitor, tt_delays_t *delays);
+
 /* ---- stall.c ---- */
+
+/* In a warning or a timeout, the cause follows these words. */
+#define TT_CAUSE_WORDS "; cause: "
+#define TT_TIMEOUT_HINT "; TUTTI_TIMEOUT sets the limit"
 
 void tt_begin_stall(tt_monitor_t *monitor, const tt_wait_t *wait, uint64_t allgather,
                     double seconds, bool timed_out);
-void tt_hear_roll_call(tt_monitor_t *monitor, const tt_control_message_t *message);
 void tt_append_wait(tt_text_t *text, const tt_monitor_t *monitor, const tt_wait_t *wait);
 void tt_poll_stall(tt_monitor_t *monitor);
 

@@ -77,9 +77,6 @@ static bool hear(tt_monitor_t *monitor, int job_rank, const tt_control_message_t
         tt_compare_call(monitor, message->head.ballot.topic);
         tt_vote_hear(monitor, &monitor->comparison.vote, message);
         break;
-    case TT_ROLL_CALL:
-        tt_hear_roll_call(monitor, message);
-        break;
     default:
         tt_hear_proposal(monitor, message);
     }

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "control/snapshot.h"
+
 #define NAMED_RANKS 8
 
 bool tt_set_merge(uint8_t *set, const uint8_t *other, int size)
@@ -75,17 +77,24 @@ static void append_collective(tt_text_t *text, const tt_call_t *call)
     tt_append(text, ")");
 }
 
+const char *tt_operation_name(unsigned operation)
+{
+    static const char *const others[TT_TALLY_OPERATIONS - TT_CALL_SPLIT] = {
+        "comm_split",     "comm_dup", "mem_alloc", "mem_free", "window_create",
+        "window_destroy", "send",     "recv",      "batch"};
+
+    return operation < TT_COLLECTIVE_COUNT ? tutti_collective_name((tutti_collective_t)operation)
+                                           : others[operation - TT_CALL_SPLIT];
+}
+
 void tt_append_call(tt_text_t *text, const tt_call_t *call)
 {
-    static const char *const others[] = {"comm_split", "comm_dup",      "mem_alloc",
-                                         "mem_free",   "window_create", "window_destroy"};
-
     if (call->kind < TT_COLLECTIVE_COUNT) {
         append_collective(text, call);
     } else if (call->kind >= TT_CALL_REFUSED) {
         tt_append(text, "a refused call");
     } else {
-        tt_append(text, "%s(", others[call->kind - TT_CALL_SPLIT]);
+        tt_append(text, "%s(", tt_operation_name(call->kind));
         if (call->kind == TT_CALL_WINDOW_CREATE)
             tt_append(text, "notifies=%" PRIu64, call->detail);
         else if (call->detail)

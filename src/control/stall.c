@@ -1,110 +1,171 @@
-/* Explains a long wait: a roll call asks every rank how far it has got. */
+/* Explains a long wait from a snapshot of the job: who is missing in this communicator, and what
+ * the cause behind that is. */
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "control/cause.h"
 #include "control/monitor_state.h"
 
-#define ROLL_CALL_SECONDS 0.5
+/* A survey that is under way may have to end first, and its collector may stop. */
+#define GIVE_UP_SECONDS 4.0
+#define RETRY_SECONDS 0.01
 #define SHOWN_GROUPS 4
 
-static void open_roll_call(tt_monitor_t *monitor, uint64_t topic)
+typedef struct {
+    tt_monitor_t *monitor;
+    const tt_snapshot_t *snapshot;
+    const tt_item_t **items; /* by the communicator's ranks; NULL for a rank that has none */
+    uint8_t *shown;
+} roll_t;
+
+static bool is_awaited(const roll_t *roll, int rank)
 {
-    if (!monitor->options.watch) {
-        tt_vote_open(monitor, &monitor->stall.roll_call, topic);
-        return;
-    }
+    const tt_stall_t *stall = &roll->monitor->stall;
+    const tt_item_t *item = roll->items[rank];
 
-    tt_reply_t reply = {.completed = atomic_load(&monitor->options.watch->journal.completed),
-                        .started = tt_calls_started(monitor),
-                        .allgathers = monitor->allgathers.count};
-    tt_record_t last;
-
-    reply.key = tt_mix(tt_mix(tt_mix(0, reply.started), reply.completed), reply.allgathers);
-    if (tt_read_journal(monitor, reply.completed, &last))
-        reply.call = last.call;
-    else
-        reply.call.kind = TT_CALL_REFUSED + 1;
-    tt_vote_open(monitor, &monitor->stall.roll_call, topic);
-    tt_vote_add(monitor, &monitor->stall.roll_call, &reply, monitor->rank);
+    if (stall->allgather)
+        return !item || item->member.allgathers < stall->allgather;
+    if (stall->wait.call)
+        return item ? item->member.started < stall->wait.call
+                    : tt_state_of(roll->monitor, rank) != TT_LEFT;
+    return rank == stall->wait.peer || (stall->wait.peer < 0 && rank != roll->monitor->rank);
 }
 
-void tt_hear_roll_call(tt_monitor_t *monitor, const tt_control_message_t *message)
+static bool has_answered(const roll_t *roll, int rank)
 {
-    if (message->head.ballot.topic > monitor->stall.roll_call.topic)
-        open_roll_call(monitor, message->head.ballot.topic);
-    tt_vote_hear(monitor, &monitor->stall.roll_call, message);
+    int job_rank = roll->monitor->job_ranks[rank];
+
+    return job_rank < roll->snapshot->size &&
+           roll->snapshot->processes[job_rank].process.state == TT_PROCESS_ANSWERED;
 }
 
-static bool is_awaited(const tt_monitor_t *monitor, int rank, int group)
+static bool are_alike(const roll_t *roll, int a, int b)
 {
-    const tt_reply_t *reply = group < 0 ? NULL : &monitor->stall.roll_call.groups[group].reply;
-
-    if (monitor->stall.allgather)
-        return !reply || reply->allgathers < monitor->stall.allgather;
-    if (monitor->stall.wait.call)
-        return reply ? reply->started < monitor->stall.wait.call
-                     : tt_state_of(monitor, rank) != TT_LEFT;
-    return rank == monitor->stall.wait.peer ||
-           (monitor->stall.wait.peer < 0 && rank != monitor->rank);
+    if (!roll->items[a] || !roll->items[b])
+        return roll->items[a] == roll->items[b] && has_answered(roll, a) == has_answered(roll, b);
+    return roll->items[a]->member.completed == roll->items[b]->member.completed;
 }
 
-/* Group -1 is the ranks that have not replied. Returns whether the group has any awaited rank. */
-static bool append_group(tt_monitor_t *monitor, tt_text_t *text, int group, const char *separator)
+/* Names the awaited ranks that have got as far as `first`, which is the lowest of them. */
+static void append_group(const roll_t *roll, tt_text_t *text, int first)
 {
-    int count = 0;
-    int last = 0;
+    tt_monitor_t *monitor = roll->monitor;
+    const tt_item_t *item = roll->items[first];
 
     memset(monitor->scratch_set, 0, tt_set_bytes(monitor->size));
-    for (int rank = 0; rank < monitor->size; rank++) {
-        if (tt_vote_group_of(&monitor->stall.roll_call, rank) == group &&
-            is_awaited(monitor, rank, group)) {
+    for (int rank = first; rank < monitor->size; rank++)
+        if (is_awaited(roll, rank) && are_alike(roll, first, rank))
             tt_set_add(monitor->scratch_set, rank);
-            last = rank;
-            count++;
-        }
-    }
-    if (count == 0)
-        return false;
-    tt_append(text, "%s", separator);
-    if (count == 1)
-        tt_append(text, "%s", tt_who_and_where(monitor, last).text);
+    tt_set_merge(roll->shown, monitor->scratch_set, monitor->size);
+    if (tt_set_count(monitor->scratch_set, monitor->size) == 1)
+        tt_append(text, "%s", tt_who_and_where(monitor, first).text);
     else
         tt_append_members(text, monitor, monitor->scratch_set);
-    if (group < 0) {
-        tt_append(text, monitor->stall.roll_call.group_count == TT_VOTE_GROUPS
-                            ? ", whose answers, if any, differ too much to show"
-                            : ", which did not answer (stopped, cut off or gone)");
-        return true;
-    }
-
-    const tt_reply_t *reply = &monitor->stall.roll_call.groups[group].reply;
-    if (reply->completed == 0)
+    if (!item && !has_answered(roll, first))
+        tt_append(text, ", which did not answer (stopped, cut off or gone)");
+    else if (!item && monitor->stall.allgather)
+        tt_append(text, ", which has not come to make it");
+    else if (item && item->member.completed == 0)
         tt_append(text, ", which completed no call yet");
-    else
-        tt_append(text, ", which last completed call %" PRIu64, reply->completed);
-    if (reply->completed > 0 && reply->call.kind <= TT_CALL_REFUSED) {
+    else if (item)
+        tt_append(text, ", which last completed call %" PRIu64, item->member.completed);
+    if (item && item->member.last.kind < TT_CALL_UNKNOWN) {
         tt_append(text, ", ");
-        tt_append_call(text, &reply->call);
+        tt_append_call(text, &item->member.last);
     }
-    return true;
 }
 
 /* With nobody missing, a rank whose journal no longer holds the call is the only possible cause. */
-static tutti_status_t explain_without_absentees(const tt_monitor_t *monitor, tt_text_t *text)
+static tutti_status_t explain_without_absentees(const roll_t *roll, tt_text_t *text)
 {
-    const tt_vote_t *vote = &monitor->stall.roll_call;
+    tt_monitor_t *monitor = roll->monitor;
+    uint64_t call = monitor->stall.wait.call;
 
-    for (int group = 0; monitor->stall.wait.call && group < vote->group_count; group++) {
-        if (vote->groups[group].reply.started - monitor->stall.wait.call >= TT_JOURNAL_CALLS - 1) {
-            tt_append(text, ", though ");
-            tt_append_members(text, monitor, vote->groups[group].ranks);
-            tt_append(text, " passed it long ago: the ranks must have disagreed on it");
-            return TUTTI_ERR_MISMATCH;
+    memset(monitor->scratch_set, 0, tt_set_bytes(monitor->size));
+    for (int rank = 0; call && rank < monitor->size; rank++)
+        if (roll->items[rank] && roll->items[rank]->member.started - call >= TT_JOURNAL_CALLS - 1)
+            tt_set_add(monitor->scratch_set, rank);
+    if (tt_set_count(monitor->scratch_set, monitor->size) == 0) {
+        tt_append(text, ", which every rank has entered");
+        return TUTTI_ERR_TIMEOUT;
+    }
+    tt_append(text, ", though ");
+    tt_append_members(text, monitor, monitor->scratch_set);
+    tt_append(text, " passed it long ago: the ranks must have disagreed on it");
+    return TUTTI_ERR_MISMATCH;
+}
+
+/* Those that have not answered come first. */
+static tutti_status_t append_absentees(const roll_t *roll, tt_text_t *text)
+{
+    int groups = 0;
+
+    for (int answered = 0; answered <= 1; answered++) {
+        for (int rank = 0; rank < roll->monitor->size && groups < SHOWN_GROUPS; rank++) {
+            if (tt_set_has(roll->shown, rank) || !is_awaited(roll, rank) ||
+                has_answered(roll, rank) != answered)
+                continue;
+            tt_append(text, groups++ ? "; and for " : ", waiting for ");
+            append_group(roll, text, rank);
         }
     }
-    tt_append(text, ", which every rank has entered: one of them is not waiting for its request, "
-                    "or the data path is stuck");
-    return TUTTI_ERR_TIMEOUT;
+    return groups ? TUTTI_ERR_TIMEOUT : explain_without_absentees(roll, text);
+}
+
+/* The cause matters most, so the list of ranks before it is cut short if both do not fit. */
+static void append_cause(const roll_t *roll, tt_text_t *text)
+{
+    const tt_stall_t *stall = &roll->monitor->stall;
+    tt_item_t wait =
+        tt_describe_wait(roll->monitor, &stall->wait, stall->allgather != 0, stall->seconds);
+    size_t room =
+        sizeof text->text - sizeof(tt_who_t) - sizeof TT_CAUSE_WORDS - sizeof TT_TIMEOUT_HINT;
+    tt_text_t before = *text;
+    tt_cause_t cause;
+
+    if (!tt_find_cause(roll->snapshot, &wait, &cause, NULL))
+        return;
+    tt_copy_printable(text->text, room - tt_min(strlen(cause.text.text), 2 * room / 3),
+                      before.text);
+    tt_append(text, "%s" TT_CAUSE_WORDS "%s", strlen(text->text) < strlen(before.text) ? "..." : "",
+              cause.text.text);
+}
+
+/* False if the snapshot does not show this rank in this communicator, or memory has run out. */
+static bool explain_from(tt_monitor_t *monitor, const tt_snapshot_t *snapshot, tt_fault_t *fault)
+{
+    tt_comm_view_t view = tt_snapshot_comm(snapshot, monitor->id.start);
+    roll_t roll = {monitor, snapshot, calloc((size_t)monitor->size, sizeof(tt_item_t *)),
+                   calloc(tt_set_bytes(monitor->size), 1)};
+
+    for (size_t i = 0; roll.items && i < view.count; i++)
+        if (view.members[i].member.comm_rank < monitor->size)
+            roll.items[view.members[i].member.comm_rank] = &view.members[i];
+
+    const tt_item_t *own = roll.items ? roll.items[monitor->rank] : NULL;
+    bool explains =
+        roll.shown && own && own->rank == monitor->control->rank && tt_member_waits(own);
+    if (explains)
+        fault->status = (int32_t)append_absentees(&roll, &fault->why);
+    if (explains && fault->status == TUTTI_ERR_TIMEOUT)
+        append_cause(&roll, &fault->why);
+    free(roll.items);
+    free(roll.shown);
+    return explains;
+}
+
+/* Ranks stall together, so a survey from just before this rank's wait was overdue will do. */
+static bool explain(tt_monitor_t *monitor, tt_fault_t *fault)
+{
+    const tt_survey_t *survey = &monitor->control->survey;
+    tt_snapshot_t snapshot = {0};
+    bool explains = survey->result.bytes && survey->result_from >= monitor->stall.fresh_from &&
+                    tt_snapshot_decode(&survey->result, &snapshot) == TUTTI_OK &&
+                    explain_from(monitor, &snapshot, fault);
+
+    tt_snapshot_free(&snapshot);
+    return explains;
 }
 
 void tt_append_wait(tt_text_t *text, const tt_monitor_t *monitor, const tt_wait_t *wait)
@@ -131,62 +192,82 @@ static void warn(const tt_monitor_t *monitor, const char *text)
     tt_log(&log, TT_LOG_WARN, "%s", text);
 }
 
-static void report(tt_monitor_t *monitor)
+/* Without a snapshot to explain the wait, it reports only if it `must`. Returns whether it did. */
+static bool report(tt_monitor_t *monitor, bool must)
 {
-    tt_fault_t fault = tt_make_fault(TUTTI_ERR_TIMEOUT, 1, "%s %.3g s",
-                                     monitor->stall.timed_out ? "timed out after" : "has waited",
-                                     monitor->stall.seconds);
-    int shown = 0;
+    tt_stall_t *stall = &monitor->stall;
+    tt_fault_t fault =
+        tt_make_fault(TUTTI_ERR_TIMEOUT, 1, "%s %.3g s",
+                      stall->timed_out ? "timed out after" : "has waited", stall->seconds);
 
-    monitor->stall.report_at = TT_NEVER;
-    tt_append_wait(&fault.why, monitor, &monitor->stall.wait);
-    for (int group = -1; group < monitor->stall.roll_call.group_count && shown < SHOWN_GROUPS;
-         group++)
-        shown += append_group(monitor, &fault.why, group, shown ? "; and for " : ", waiting for ");
-    if (shown == 0)
-        fault.status = (int32_t)explain_without_absentees(monitor, &fault.why);
-
-    if (monitor->stall.timed_out) {
-        tt_append(&fault.why, "; TUTTI_TIMEOUT sets the limit");
+    tt_append_wait(&fault.why, monitor, &stall->wait);
+    if (!tt_has_failed(monitor) && !explain(monitor, &fault)) {
+        if (!must)
+            return false;
+        if (!stall->wait.call && stall->wait.peer != TT_NOBODY)
+            tt_append(&fault.why, ", waiting for %s",
+                      tt_who_and_where(monitor, stall->wait.peer).text);
+    }
+    stall->report_at = stall->look_at = TT_NEVER;
+    if (stall->timed_out) {
+        tt_append(&fault.why, TT_TIMEOUT_HINT);
         fault.waiter = monitor->rank;
-        fault.call = monitor->stall.wait.call;
+        fault.call = stall->wait.call;
         tt_take_fault(monitor, &fault);
     } else if (!tt_has_failed(monitor)) {
         warn(monitor, fault.why.text);
     }
+    return true;
 }
 
 void tt_begin_stall(tt_monitor_t *monitor, const tt_wait_t *wait, uint64_t allgather,
                     double seconds, bool timed_out)
 {
-    tt_vote_t *vote = &monitor->stall.roll_call;
+    tt_control_t *control = monitor->control;
+    tt_stall_t *stall = &monitor->stall;
 
-    if (monitor->stall.timed_out)
+    if (stall->timed_out)
         return;
-    if (monitor->stall.report_at != TT_NEVER)
-        report(monitor);
-    monitor->stall.wait = *wait;
-    monitor->stall.allgather = allgather;
-    monitor->stall.seconds = seconds;
-    monitor->stall.timed_out = timed_out;
-    /* Ranks stall together, and share one roll call. */
-    if (!vote->topic ||
-        monitor->control->now > vote->opened_at + fmin(ROLL_CALL_SECONDS, seconds / 2))
-        open_roll_call(monitor, vote->topic + 1);
-    tt_monitor_arm(monitor, &monitor->stall.report_at, ROLL_CALL_SECONDS);
-    if (!monitor->control->thread.running)
-        report(monitor);
+    if (stall->report_at != TT_NEVER)
+        report(monitor, true);
+    stall->wait = *wait;
+    stall->allgather = allgather;
+    stall->seconds = seconds;
+    stall->timed_out = timed_out;
+    stall->fresh_from = control->now - fmin(TT_STALLED_SECONDS, seconds / 2);
+    tt_monitor_arm(monitor, &stall->report_at, GIVE_UP_SECONDS);
+    tt_monitor_arm(monitor, &stall->look_at, 0);
+    if (!control->thread.running) {
+        tt_survey_free(&control->survey);
+        tt_survey_request(control, monitor->id.start);
+        report(monitor, true);
+    }
 }
 
 void tt_poll_stall(tt_monitor_t *monitor)
 {
-    if (monitor->stall.report_at != TT_NEVER && monitor->options.watch &&
-        !tt_is_disputing(monitor) &&
-        (tt_timer_is_due(monitor->control, monitor->stall.report_at) ||
-         tt_vote_is_complete(monitor, &monitor->stall.roll_call)))
-        report(monitor);
-    if (tt_timer_is_due(monitor->control, monitor->stall.roll_call.send_at))
-        tt_vote_send(monitor, &monitor->stall.roll_call, TT_NOBODY);
+    tt_control_t *control = monitor->control;
+    tt_stall_t *stall = &monitor->stall;
+
+    tt_sample_activity(monitor);
+    if (!monitor->options.watch)
+        stall->report_at = TT_NEVER;
+    if (stall->report_at == TT_NEVER || tt_is_disputing(monitor))
+        return;
+
+    bool must = tt_timer_is_due(control, stall->report_at);
+    if (!must && !tt_timer_is_due(control, stall->look_at))
+        return;
+    stall->look_at = TT_NEVER;
+    if (report(monitor, must))
+        return;
+    /* The end of the survey makes this monitor look again. */
+    if (tt_timer_is_due(control, stall->asked_at + RETRY_SECONDS)) {
+        stall->asked_at = control->now;
+        tt_survey_request(control, monitor->id.start);
+    }
+    if (!control->survey.is_running)
+        tt_monitor_arm(monitor, &stall->look_at, RETRY_SECONDS);
 }
 
 void tt_monitor_stalled(tt_monitor_t *monitor, const tt_wait_t *wait, double seconds,

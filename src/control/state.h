@@ -8,6 +8,7 @@
 
 #include "control/control.h"
 #include "control/message.h"
+#include "control/survey.h"
 #include "net/acceptor.h"
 #include "util/map.h"
 #include "util/system.h"
@@ -117,6 +118,9 @@ struct tt_control {
     tt_roster_t roster;
     LIST_HEAD(, tt_known_death) deaths;
     tt_monitors_t monitors;
+    tt_survey_t survey;
+    tt_queries_t queries;
+    tt_summary_t summary;
 };
 
 static inline bool tt_is_gone(const tt_roster_t *roster, int rank)

@@ -96,6 +96,15 @@ void tt_dispatch(tt_control_t *control, tt_neighbour_t *sender, const tt_control
     case TT_DEPARTURES:
         tt_hear_departures(control, sender, message);
         break;
+    case TT_SURVEY_QUESTION:
+    case TT_SURVEY_ANSWER:
+    case TT_SURVEY_RESULT:
+    case TT_SURVEY_END:
+        tt_hear_survey(control, sender->rank, message);
+        break;
+    case TT_SUMMARY:
+        tt_hear_summary(control, sender->rank, message);
+        break;
     default:
         if (!tt_is_about_a_comm(message->type) || !tt_monitors_hear(control, sender->rank, message))
             sender->connection.state = TT_CONNECTION_FOREIGN;
@@ -140,7 +149,9 @@ static void do_duties(tt_control_t *control)
 
     control->thread.next_duty = control->thread.next_tick;
     if (!tt_is_quitting(control)) {
+        tt_poll_survey(control);
         tt_monitors_poll(control, ticked);
+        tt_poll_queries(control);
         tt_poll_membership(control);
     }
     tt_mesh_poll(control);
@@ -156,6 +167,7 @@ static void sleep_and_serve(tt_control_t *control, tt_poll_t *set)
 
     int doorbell = tt_poll_add(set, control->thread.doorbell, POLLIN);
     tt_acceptor_watch(&control->mesh.acceptor, set);
+    tt_queries_watch(control, set);
     for (tt_neighbour_t *each = control->mesh.neighbours; each; each = each->next)
         tt_connection_watch(&each->connection, set);
     tt_control_unlock(control);
@@ -165,6 +177,7 @@ static void sleep_and_serve(tt_control_t *control, tt_poll_t *set)
         eventfd_read(control->thread.doorbell, &rings);
     if (set->out_of_memory)
         tt_break_down(control, tt_no_memory("the control thread"));
+    tt_queries_serve(control, set);
     tt_mesh_serve(control, set);
 }
 
@@ -177,6 +190,7 @@ static void *run(void *argument)
     for (do_duties(control); !may_stop(control); do_duties(control))
         sleep_and_serve(control, &set);
     tt_mesh_close(control);
+    tt_queries_close(&control->queries);
     control->thread.running = false;
     control->must_signal = true;
     tt_control_unlock(control);

@@ -10,9 +10,6 @@ static tt_progress_t run(tt_engine_t *engine, tutti_request_t *request)
     if (engine->networked)
         tt_transport_declare_buffers(engine->transport, &(tt_buffers_t){0});
     tt_engine_note_heard(engine, plan, request->call);
-    if (TT_UNLIKELY(engine->trace))
-        tt_trace_span(engine->trace, "collectives", tutti_collective_name(plan->shape.collective),
-                      tt_algorithm_name(plan->algorithm), engine->collective_began, tt_now());
     return TT_DONE;
 }
 
@@ -29,8 +26,6 @@ static bool begin(tt_engine_t *engine, tt_collective_t *collective)
     }
     if (engine->networked)
         tt_executor_declare_buffers(&engine->executor, engine->transport);
-    if (TT_UNLIKELY(engine->trace))
-        engine->collective_began = tt_now();
     collective->request.advance = run;
     return true;
 }

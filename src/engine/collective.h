@@ -25,7 +25,7 @@ TT_INLINE void tt_engine_note_heard(tt_engine_t *engine, const tt_plan_t *plan, 
 TT_INLINE const tt_fast_path_t *tt_engine_fast_path(const tt_engine_t *engine,
                                                     const tt_plan_t *plan)
 {
-    if (!TAILQ_EMPTY(&engine->collectives) || tt_engine_has_fault(engine) || engine->trace)
+    if (!TAILQ_EMPTY(&engine->collectives) || tt_engine_has_fault(engine))
         return NULL;
 
     const tt_kept_schedule_t *kept = tt_schedules_find(&engine->executor.schedules, plan);
@@ -40,6 +40,8 @@ TT_INLINE tutti_status_t tt_engine_collective(tt_engine_t *engine, const tt_call
     tt_call_t planned = *call;
 
     planned.plan = operation->plan.fingerprint;
+    if (TT_UNLIKELY(engine->is_recorded))
+        engine->recorder.call_began = tt_now();
 
     uint64_t number = tt_journal_append(&engine->watch.journal, &planned, &operation->signature);
     const tt_fast_path_t *path = handle ? NULL : tt_engine_fast_path(engine, &operation->plan);
@@ -50,6 +52,8 @@ TT_INLINE tutti_status_t tt_engine_collective(tt_engine_t *engine, const tt_call
     atomic_store_explicit(&engine->watch.journal.completed, number, memory_order_relaxed);
     tt_engine_note_heard(engine, &operation->plan, number);
     engine->fast_calls++;
+    if (TT_UNLIKELY(engine->is_recorded))
+        tt_record_fast_call(engine, number, operation);
     if (tt_engine_is_shared(engine))
         tt_engine_attend_after_fast_path(engine);
     return TUTTI_OK;

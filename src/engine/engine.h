@@ -5,11 +5,31 @@
 #define TT_ENGINE_ENGINE_H
 
 #include "engine/request.h"
-#include "engine/trace.h"
 #include "job/job.h"
 #include "util/fork.h"
 
 typedef TAILQ_HEAD(tt_request_list, tutti_request) tt_request_list_t;
+
+#define TT_MESSAGE_LANES 16
+/* A caller who has tested a request this recently is taken to be waiting for it. */
+#define TT_ATTENDED_SECONDS 0.25
+
+/* A stretch of time in which this rank waits for one peer. */
+typedef struct {
+    bool is_open;
+    unsigned turn;
+    int job_rank;
+    double since, longest;
+} tt_sample_t;
+
+typedef struct {
+    uint64_t comm;
+    bool is_world;
+    double call_began; /* of the collective that is being called */
+    double collectives_end;
+    double unfinished_at;
+    double lane_ends[TT_MESSAGE_LANES];
+} tt_recorder_t;
 
 struct tt_engine {
     int rank;
@@ -20,7 +40,7 @@ struct tt_engine {
     _Atomic double timeout;        /* at first, that of the settings */
     tt_transport_t *transport;
     tt_monitor_t *monitor;
-    tt_trace_t *trace; /* NULL unless TUTTI_TRACE is set */
+    bool is_recorded; /* for TUTTI_TRACE or TUTTI_SUMMARY */
     tt_client_t client;
 
     tt_request_list_t collectives; /* they run one at a time, in order */
@@ -29,7 +49,6 @@ struct tt_engine {
     tt_request_list_t ended; /* but not yet given back to the caller */
     uint64_t ended_count;    /* ever */
     tt_executor_t executor;
-    double collective_began;
     uint64_t verified; /* the last collective that heard from every rank */
     uint64_t fast_calls;
 
@@ -44,6 +63,7 @@ struct tt_engine {
     unsigned spins; /* polls before a wait first gives the core away */
     unsigned polls;
     double yields_resume;
+    tt_sample_t sample;
     tutti_idle_fn idle;
     void *idle_context;
     void (*on_am)(tt_engine_t *engine, int peer, int layer, const void *data, size_t bytes);
@@ -51,6 +71,7 @@ struct tt_engine {
     char name[TT_NAME_BYTES];
     tt_who_t log_name;
     tt_log_t log;
+    tt_recorder_t recorder;
     tt_planner_t planner;
     tt_watch_t watch;
 };
@@ -189,5 +210,40 @@ void tt_engine_abandon(tt_engine_t *engine, tutti_status_t status) TT_COLD;
 void tt_engine_check(tt_engine_t *engine, double now);
 
 tt_wait_t tt_request_describe(tutti_request_t *request) TT_COLD;
+
+/* Whom a request that is no collective waits for now, or TT_NOBODY for any rank. */
+int tt_request_peer(tutti_request_t *request);
+
+/* ---- activity.c ---- */
+
+/* The request cannot go on. The time from the tt_now() `now` until the next sample, or until the
+ * end of this one, counts against the peer that it waits for; but no more than `longest`. */
+void tt_engine_sample(tt_engine_t *engine, tutti_request_t *request, double now, double longest);
+void tt_engine_end_sample(tt_engine_t *engine);
+
+/* Longer than any sleep of a wait, so that a sample is cut short only if this rank was stopped. */
+#define TT_LONGEST_SAMPLE 0.1
+
+/* `now` is a tt_run_time(). */
+void tt_engine_note_waits(tt_engine_t *engine, double now);
+void tt_engine_forget_wait(tt_engine_t *engine, const tutti_request_t *request) TT_COLD;
+
+/* ---- recorder.c ---- */
+
+void tt_recorder_init(tt_engine_t *engine);
+
+/* These two only if engine->is_recorded. The first takes its start from recorder.call_began. */
+void tt_record_fast_call(tt_engine_t *engine, uint64_t number,
+                         const tt_operation_t *operation) TT_COLD;
+void tt_record_request(tt_engine_t *engine, tutti_request_t *request) TT_COLD;
+
+/* Shows a wait in the trace, in case the process is killed in it. */
+void tt_record_unfinished(tt_engine_t *engine, tutti_request_t *request);
+
+/* From any thread. */
+static inline tt_track_t tt_engine_track(const tt_engine_t *engine, const char *name)
+{
+    return (tt_track_t){name, engine->recorder.is_world ? 0 : engine->recorder.comm};
+}
 
 #endif

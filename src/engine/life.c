@@ -41,6 +41,7 @@ tutti_status_t tt_engine_init(tt_engine_t *engine, tt_job_t *job, const char *na
     engine->client.has_work = tt_engine_has_work;
     engine->client.is_eager = job->settings.progress_thread;
     pthread_mutex_init(&engine->client.lock, NULL);
+    pthread_mutex_init(&engine->watch.activity.lock, NULL);
     snprintf(engine->name, sizeof engine->name, "%s", name);
     *options = (tt_monitor_options_t){engine->name, &engine->watch, wake,
                                       engine->idle ? idle : NULL, engine};
@@ -92,14 +93,12 @@ tutti_status_t tt_engine_open(tt_engine_t *engine, tt_transport_address_t *addre
     planner->rank = engine->rank = tt_monitor_rank(engine->monitor);
     engine->size = tt_monitor_size(engine->monitor);
     name_the_log(engine);
+    tt_recorder_init(engine);
     planner->reproducible = settings->reproducible;
     planner->kernels = tt_kernels();
     planner->log = &engine->log;
     TT_TRY(tt_topology_find(engine->job, tt_monitor_job_ranks(engine->monitor), engine->size,
                             &planner->topology));
-    if (*settings->trace)
-        TT_TRY(tt_trace_open(settings->trace, engine->rank, engine->name, &engine->job->log,
-                             &engine->trace));
 
     tt_transport_params_t params = {.rank = engine->rank,
                                     .size = engine->size,
@@ -202,10 +201,10 @@ void tt_engine_free(tt_engine_t *engine)
     }
     tt_executor_free(&engine->executor);
     tt_planner_free(&engine->planner);
-    tt_trace_close(engine->trace);
     free((void *)engine->planner.topology.host_of);
     if (engine->monitor)
         tt_monitor_release(engine->monitor);
+    pthread_mutex_destroy(&engine->watch.activity.lock);
     pthread_mutex_destroy(&engine->client.lock);
     tt_job_release(engine->job, flush_job);
 }

@@ -1,4 +1,5 @@
 libcore_la_SOURCES += \
+	src/engine/activity.c \
 	src/engine/buffers.c \
 	src/engine/collective.c src/engine/collective.h \
 	src/engine/engine.h \
@@ -10,10 +11,10 @@ libcore_la_SOURCES += \
 	src/engine/operation.h \
 	src/engine/plan.c src/engine/plan.h \
 	src/engine/progress.c \
+	src/engine/recorder.c \
 	src/engine/request.h \
 	src/engine/schedules.c src/engine/schedules.h \
 	src/engine/topology.c src/engine/topology.h \
-	src/engine/trace.c src/engine/trace.h \
 	src/engine/wait.c \
 	src/engine/watchdog.c
 

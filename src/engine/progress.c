@@ -55,6 +55,14 @@ void tt_request_end(tutti_request_t *request, tutti_status_t status)
     engine->ended_count++;
     request->status = status;
     request->done = true;
+    atomic_store_explicit(&engine->watch.activity.ended_requests, engine->ended_count,
+                          memory_order_relaxed);
+    if (TT_UNLIKELY(engine->sample.is_open))
+        tt_engine_end_sample(engine);
+    if (TT_UNLIKELY(request->was_noted))
+        tt_engine_forget_wait(engine, request);
+    if (TT_UNLIKELY(engine->is_recorded))
+        tt_record_request(engine, request);
     if (request->call && status == TUTTI_OK)
         tt_engine_note_completed(engine);
     if (request->kind && request->kind->on_end)
@@ -117,6 +125,8 @@ tutti_status_t tt_engine_submit(tt_engine_t *engine, tutti_request_t *request,
         return tt_engine_report_fault(engine);
     }
     request->engine = engine;
+    if (TT_UNLIKELY(engine->is_recorded))
+        request->began = request->call ? engine->recorder.call_began : tt_now();
     start(engine, request);
     if (!handle && !request->done)
         tt_engine_wait(engine, &request, 1, INFINITY);
@@ -172,8 +182,15 @@ bool tt_engine_poll_for_thread(tt_client_t *client, bool before_sleep)
 
     /* The thread polls the job's transport once for all its clients, or a caller does. */
     bool moved = poll(engine, false);
-    if (before_sleep)
-        tt_engine_check(engine, tt_now());
+    if (!before_sleep)
+        return moved;
+
+    tutti_request_t *running = TAILQ_FIRST(&engine->collectives);
+    double now = tt_now();
+    /* A program that has asked for a callback waits for that outside Tutti. */
+    if (running && running->callback)
+        tt_engine_sample(engine, running, now, TT_LONGEST_SAMPLE);
+    tt_engine_check(engine, now);
     return moved;
 }
 

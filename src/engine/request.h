@@ -13,10 +13,12 @@ typedef struct tt_engine tt_engine_t;
 typedef struct {
     /* Whom it waits for now, or TT_NOBODY for any rank. If this is NULL, request->peer says. */
     int (*awaited_peer)(tutti_request_t *request);
-    /* Completes "in ...", for warnings and timeouts. */
-    void (*describe)(tutti_request_t *request, char *text, size_t capacity);
+    /* Fills in `what`, which completes "in ...", and `has_other_tag`. */
+    void (*describe)(tutti_request_t *request, tt_wait_t *wait);
     /* May be NULL. Runs as the request ends, whatever its status. */
     void (*on_end)(tutti_request_t *request);
+    /* NULL unless it consists of sends and receives. */
+    const struct tt_message *(*messages)(tutti_request_t *request, size_t *count);
 } tt_request_kind_t;
 
 struct tutti_request {
@@ -39,9 +41,11 @@ struct tutti_request {
     bool is_standing; /* no timeout runs for it */
     bool warned;
     bool was_tested;
+    bool was_noted; /* as one of the waits in tt_activity_t */
     int waiters;
     double attended_at; /* when a caller last waited for it or tested it */
     double idle_since;
+    double began;          /* only if the engine is recorded */
     double hopeless_since; /* when it was first seen that its peer will not come */
     tutti_callback_fn callback;
     void *callback_context;

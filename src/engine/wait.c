@@ -14,6 +14,8 @@
 
 /* How long a test goes on while things keep moving. */
 #define CATCH_UP_FOR 500e-6
+/* A caller who tests more rarely is computing in between, and not waiting. */
+#define LONGEST_BETWEEN_TESTS 200e-6
 
 typedef struct {
     tutti_request_t *const *requests;
@@ -60,8 +62,10 @@ TT_INLINE bool is_over(const tt_engine_t *engine, wait_t *wait)
     return false;
 }
 
-TT_INLINE void note_progress(wait_t *wait)
+TT_INLINE void note_progress(tt_engine_t *engine, wait_t *wait)
 {
+    if (TT_UNLIKELY(engine->sample.is_open))
+        tt_engine_end_sample(engine);
     wait->polls = 0;
     wait->idle_since = wait->backoff = 0;
 }
@@ -76,7 +80,7 @@ static void sleep_once(tt_engine_t *engine, wait_t *wait, double now)
     uint64_t ticket = tt_sleep_prepare(&progress->sleep, true);
     tt_transport_expect_ring(engine->transport);
     if (tt_engine_poll(engine, true) || is_over(engine, wait)) {
-        note_progress(wait);
+        note_progress(engine, wait);
     } else {
         wait->backoff = fmin(fmax(2 * wait->backoff, TT_FIRST_BACKOFF),
                              engine->idle ? TT_FIRST_BACKOFF : TT_LONGEST_BACKOFF);
@@ -110,6 +114,12 @@ static __attribute__((noinline)) void rest(tt_engine_t *engine, wait_t *wait)
     tt_engine_check(engine, now);
     if (now >= wait->until || is_over(engine, wait))
         return;
+    for (size_t i = 0; i < wait->count; i++) {
+        if (wait->requests[i]) {
+            tt_engine_sample(engine, wait->requests[i], now, TT_LONGEST_SAMPLE);
+            break;
+        }
+    }
     if (now < engine->yields_resume || now - wait->idle_since >= YIELDS_FOR) {
         sleep_once(engine, wait, now);
         return;
@@ -146,7 +156,7 @@ void tt_engine_wait(tt_engine_t *engine, tutti_request_t *const *requests, size_
         bool spinning = wait.polls < engine->spins;
 
         if (tt_engine_poll(engine, !spinning && tt_engine_is_shared(engine)))
-            note_progress(&wait);
+            note_progress(engine, &wait);
         else if (spinning)
             wait.polls++;
         else
@@ -156,6 +166,7 @@ void tt_engine_wait(tt_engine_t *engine, tutti_request_t *const *requests, size_
         if (until != INFINITY && tt_now() >= until)
             break;
     }
+    note_progress(engine, &wait);
     count_waiter(engine, &wait, -1);
     tt_engine_hand_over(engine);
 }
@@ -167,6 +178,8 @@ void tt_engine_catch_up(tt_engine_t *engine, tutti_request_t *request)
 
     if (request)
         request->watched = request->was_tested = true;
+    if (request && !request->done && !moved)
+        tt_engine_sample(engine, request, now, LONGEST_BETWEEN_TESTS);
     if (!moved && engine->spins == 0)
         yield(engine);
     while (moved && !(request && request->done) && tt_now() < now + CATCH_UP_FOR)

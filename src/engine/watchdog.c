@@ -14,11 +14,9 @@
 #define HOPELESS_SECONDS 0.5
 /* In a collective, the control plane gets time to find a better reason, such as a mismatch. */
 #define HOPELESS_COLLECTIVE_SECONDS 2.0
-/* A caller who has tested a request this recently is taken to be waiting for it. */
-#define ATTENDED_SECONDS 0.25
 #define LONGEST_BEFORE_PROBING 2.0
 
-static int awaited_peer(tutti_request_t *request)
+int tt_request_peer(tutti_request_t *request)
 {
     return request->kind->awaited_peer ? request->kind->awaited_peer(request) : request->peer;
 }
@@ -28,8 +26,8 @@ tt_wait_t tt_request_describe(tutti_request_t *request)
     tt_wait_t wait = {.call = request->call, .peer = TT_NOBODY};
 
     if (!request->call) {
-        wait.peer = awaited_peer(request);
-        request->kind->describe(request, wait.what, sizeof wait.what);
+        wait.peer = tt_request_peer(request);
+        request->kind->describe(request, &wait);
     }
     return wait;
 }
@@ -51,7 +49,7 @@ static bool is_true_of_awaited(tt_engine_t *engine, tutti_request_t *request,
     if (request->call)
         return false;
 
-    int peer = awaited_peer(request);
+    int peer = tt_request_peer(request);
     if (peer != TT_NOBODY)
         return holds(engine, peer, why);
     /* Another thread of this rank may yet end the wait. */
@@ -88,7 +86,7 @@ static bool has_dead_link(tt_engine_t *engine, int peer, tt_text_t *why)
 
 static void check_for_hope(tt_engine_t *engine, tutti_request_t *request, double now)
 {
-    bool is_attended = now - request->attended_at < ATTENDED_SECONDS;
+    bool is_attended = now - request->attended_at < TT_ATTENDED_SECONDS;
     tt_text_t why;
     bool left = (is_attended || !request->is_standing) &&
                 is_true_of_awaited(engine, request, has_left, &why);
@@ -180,6 +178,7 @@ void tt_engine_check(tt_engine_t *engine, double now)
         return;
 
     double run_time = tt_run_time();
+    tt_engine_note_waits(engine, run_time);
     if (!TAILQ_EMPTY(&engine->collectives))
         check_request(engine, TAILQ_FIRST(&engine->collectives), run_time);
     check_list(engine, &engine->polled, run_time);

@@ -16,6 +16,7 @@ tutti_status_t tt_job_new(const tt_settings_t *settings, const char *name, tt_jo
     snprintf(job->name, sizeof job->name, "%s", name);
     job->log = (tt_log_t){(tt_log_level_t)settings->log, -1, job->name};
     job->holders = 1;
+    pthread_mutex_init(&job->tally.lock, NULL);
 
     tutti_status_t status = tt_progress_init(&job->progress);
     if (status == TUTTI_OK)
@@ -63,6 +64,8 @@ tutti_status_t tt_job_start(tt_job_t *job, const tutti_comm_params_t *params,
     TT_TRY(
         tt_job_transport_create(&links, &(tt_exchange_t){gather, *world, false}, &job->transport));
     tt_control_set_tick(job->control, tick, job->transport);
+    if (*job->settings.trace)
+        TT_TRY(tt_trace_open(&job->settings, &job->log, &job->trace));
     return tt_progress_start(&job->progress, job->transport);
 }
 
@@ -89,11 +92,15 @@ void tt_job_release(tt_job_t *job, bool flush)
         return;
     if (job->must_flush)
         flush_links(job->transport);
+    if (job->settings.summary && job->progress.exists)
+        tt_control_summarize(job->control, job->tally.items, TT_COUNT(job->tally.items));
     if (job->control)
         tt_control_leave(job->control);
     tt_progress_stop(&job->progress);
     tt_job_transport_destroy(job->transport);
     tt_control_destroy(job->control);
     tt_progress_free(&job->progress);
+    tt_trace_close(job->trace);
+    pthread_mutex_destroy(&job->tally.lock);
     free(job);
 }

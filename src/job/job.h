@@ -6,6 +6,8 @@
 
 #include "control/control.h"
 #include "job/progress.h"
+#include "job/tally.h"
+#include "job/trace.h"
 
 typedef struct {
     tt_settings_t settings;
@@ -16,6 +18,8 @@ typedef struct {
     tt_progress_thread_t progress;
     _Atomic int holders;
     _Atomic bool must_flush;
+    tt_trace_t *trace; /* NULL unless TUTTI_TRACE is set */
+    tt_tally_t tally;
 } tt_job_t;
 
 /* Local. The caller holds it. */

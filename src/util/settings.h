@@ -35,6 +35,8 @@ typedef struct {
     double silence;
     int log; /* a tt_log_level_t */
     char trace[TT_TEXT_BYTES];
+    size_t trace_limit;
+    bool summary;
     int hccl_algo;
     bool hccl_check;
 } tt_settings_t;

@@ -22,4 +22,15 @@ void tt_append(tt_text_t *text, const char *format, ...) TT_PRINTF(2, 3);
 /* Copies a user's text, with "?" for each control character, which a terminal would obey. */
 void tt_copy_printable(char *to, size_t capacity, const char *from);
 
+/* The inside of a JSON string. A byte that is no part of a UTF-8 character becomes "?", and what
+ * does not fit is dropped. */
+tt_text_t tt_json(const char *from);
+
+/* "35 us", "1.25 ms", "12.5 s" or "4200 s", in any locale. */
+typedef struct {
+    char text[24];
+} tt_duration_t;
+
+tt_duration_t tt_duration(double seconds);
+
 #endif

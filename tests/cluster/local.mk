@@ -16,12 +16,13 @@ tests_cluster_verbs_memory_LDADD = $(CASES_LDADD)
 
 EXTRA_DIST += tests/cluster/check_cluster.sh tests/cluster/check_verbs.sh tests/cluster/guest.sh \
 	tests/cluster/guest_init.sh tests/cluster/hosts.sh tests/cluster/slurm.sh \
-	tests/cluster/check_links.sh
+	tests/cluster/check_links.sh tests/cluster/check_top.sh
 
 .PHONY: check-cluster check-verbs
-check-cluster: tests/cluster/rank tutti-perf
+check-cluster: tests/cluster/rank tutti-perf tests/inspect/troubled tutti-top tutti-trace
 	$(srcdir)/tests/cluster/check_cluster.sh || [ $$? -eq 77 ]
 	$(srcdir)/tests/cluster/check_links.sh || [ $$? -eq 77 ]
+	$(srcdir)/tests/cluster/check_top.sh || [ $$? -eq 77 ]
 
 # NEWER_UCX=PREFIX runs the same programs a second time, on the UCX installed there. Each guest takes
 # one core, so make -j runs both at once.

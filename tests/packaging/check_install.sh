@@ -72,7 +72,7 @@ check_cmake() {
 check_programs() {
     local program
 
-    for program in tutti-info tutti-perf tutti-run; do
+    for program in tutti-info tutti-perf tutti-run tutti-top tutti-trace; do
         "$bindir/$program" --help >/dev/null || fail "$program does not start"
     done
     if { readelf -d "$bindir"/tutti-* "$libdir"/libtutti*.so &&

@@ -15,7 +15,7 @@ BEGIN {
     may["src/job"] = "src/control ucx_transport " may["src/control"]
     may["src/engine"] = "src/job " may["src/job"]
     may["src/api"] = "src/engine " may["src/engine"]
-    may["src/tools"] = "ucx_transport/devices " may["src/control"]
+    may["src/tools"] = "ucx_transport/devices src/control " may["src/control"]
     may["ucx_transport/devices"] = "UCX src/util"
     may["ucx_transport/shm"] = "ucx_transport src/net src/reduce src/util"
     may["ucx_transport/ucp"] = "ucx_transport/devices UCX " may["ucx_transport/shm"]

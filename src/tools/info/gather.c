@@ -106,11 +106,11 @@ static int allgather_alone(const void *mine, void *all, size_t bytes, void *cont
 
 void info_try_communicator(info_host_t *host)
 {
-    static const char *const no_trace[] = {"TUTTI_TRACE=", NULL};
+    static const char *const no_records[] = {"TUTTI_TRACE=", "TUTTI_SUMMARY=0", NULL};
     const tutti_comm_params_t params = {.struct_size = sizeof params,
                                         .size = 1,
                                         .allgather = allgather_alone,
-                                        .settings = no_trace};
+                                        .settings = no_records};
     tutti_comm_t *comm;
 
     if (tutti_comm_create(&params, &comm) != TUTTI_OK || tutti_comm_destroy(comm) != TUTTI_OK)
