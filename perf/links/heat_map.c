@@ -73,8 +73,8 @@ static void draw_cell(const canvas_t *canvas, const perf_path_t *path, bool by_l
     print_name(canvas, path->from);
     fputs(" to ", canvas->file);
     print_name(canvas, path->to);
-    fprintf(canvas->file, ": %.4g %s, %s</title></rect>\n", figure, by_latency ? "us" : "GB/s",
-            tutti_link_name(path->link));
+    fprintf(canvas->file, ": %.4g %s, %s%s%s</title></rect>\n", figure, by_latency ? "us" : "GB/s",
+            tutti_link_name(path->link), *path->transport ? " over " : "", path->transport);
     if (canvas->cell >= CELL_WITH_TEXT)
         fprintf(canvas->file, "<text x='%d' y='%d' text-anchor='middle' fill='%s'>%.*f</text>\n",
                 x + inner / 2, y + inner / 2 + 4, is_judged && share < 0.45 ? "white" : "black",

@@ -2,6 +2,7 @@
  * the link that collectives take. */
 #include "perf/links/links.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -74,14 +75,26 @@ static perf_figure_t time_message(survey_t *survey, tutti_comm_t *comm, int root
                            perf_allreduce(comm, queued, TUTTI_SUM) > CONTENDED_SHARE};
 }
 
+/* Takes the first, which carries the messages. A device's name may hold characters that mean
+ * something in CSV, JSON or SVG. */
+static void note_transport(perf_path_t *path, const tutti_peer_info_t *peer)
+{
+    const char *name = peer->link == TUTTI_LINK_MAPPED ? "" : peer->transports;
+
+    path->link = peer->link;
+    for (size_t i = 0; name[i] && name[i] != ' ' && i < sizeof path->transport - 1; i++)
+        path->transport[i] =
+            (char)(isalnum((unsigned char)name[i]) || strchr("/:.-_", name[i]) ? name[i] : '?');
+}
+
 /* Keeps the better of the new figures and the pair's earlier ones. */
 static void measure_pair(survey_t *survey, tutti_comm_t *comm, pair_t *pair)
 {
     int rank = tutti_comm_rank(comm);
-    tutti_peer_info_t peer = perf_peer_info(comm, 1 - rank);
     perf_figure_t latency = time_message(survey, comm, 0, LATENCY_BYTES);
+    tutti_peer_info_t peer = perf_peer_info(comm, 1 - rank);
 
-    pair->out.link = peer.link;
+    note_transport(&pair->out, &peer);
     pair->out.on_one_host = pair->in.on_one_host = peer.host == perf_peer_info(comm, rank).host;
     latency.value *= 1e6 / 2;
     if (latency.value < pair->out.latency.value)

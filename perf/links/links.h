@@ -30,6 +30,7 @@ typedef struct {
     bool on_one_host;
     perf_figure_t rate;    /* GB/s */
     perf_figure_t latency; /* microseconds: half a round trip */
+    char transport[40];    /* UCX's first, with its device; empty on the mapped link */
 } perf_path_t;
 
 /* Paths within a host are judged apart from those between hosts: the index is on_one_host. */

@@ -9,7 +9,7 @@
 /* More endpoints than this get a line each, since nobody could read their matrix. */
 #define WIDEST_MATRIX 32
 
-typedef enum { RATES, LATENCIES, LINKS } matrix_t;
+typedef enum { RATES, LATENCIES, LINKS, TRANSPORTS } matrix_t;
 
 static int host_width(const perf_links_t *links)
 {
@@ -34,8 +34,10 @@ static void print_cell(const perf_links_t *links, const perf_path_t *path, matri
     else if (matrix == LATENCIES)
         printf(" %8.2f%c", path->latency.value,
                mark(perf_has_high_latency(typical, path), path->latency));
+    else if (matrix == TRANSPORTS && *path->transport)
+        printf(" %8.*s ", (int)strcspn(path->transport, "/"), path->transport);
     else
-        printf(" %8s ", tutti_link_name(path->link));
+        printf(" %8s ", matrix == LINKS ? tutti_link_name(path->link) : "none");
 }
 
 static void print_matrix(const perf_links_t *links, matrix_t matrix, const char *title)
@@ -99,9 +101,12 @@ void perf_links_table(const perf_links_t *links)
 {
     const char *endpoint = links->by_rank ? "rank" : "host";
     size_t contended = 0;
+    bool uses_ucx = false;
 
-    for (size_t i = 0; i < links->path_count; i++)
+    for (size_t i = 0; i < links->path_count; i++) {
         contended += links->paths[i].latency.contended || links->paths[i].rate.contended;
+        uses_ucx |= *links->paths[i].transport != '\0';
+    }
     printf(
         "# tutti-perf %s: links, %d %ss, %zu of %jd pairs in %d round%s, messages of %zu bytes\n",
         tutti_version(), links->endpoints, endpoint, links->path_count / 2,
@@ -111,6 +116,8 @@ void perf_links_table(const perf_links_t *links)
         print_matrix(links, RATES, "Bandwidth (GB/s), from the row to the column");
         print_matrix(links, LATENCIES, "Latency (us), as half a round trip");
         print_matrix(links, LINKS, "Transport");
+        if (uses_ucx)
+            print_matrix(links, TRANSPORTS, "What UCX uses for it");
     } else {
         print_means(links);
     }
@@ -141,6 +148,7 @@ static void write_fields(perf_writer_t out, const perf_links_t *links, const per
     perf_field(&out, "contended", PERF_BARE, "%s",
                path->rate.contended || path->latency.contended ? "true" : "false");
     perf_field(&out, "slow", PERF_BARE, "%s", is_slow ? "true" : "false");
+    perf_field(&out, "transport", PERF_QUOTED, "%s", path->transport);
 }
 
 void perf_links_csv(const perf_links_t *links)

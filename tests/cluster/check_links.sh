@@ -23,6 +23,7 @@ links() {
 # expect NAME PLACEMENT PATTERN: the verdict is one line, and it matches.
 expect() {
     if links "$2" &>"$work/log" && grep -q '4 hosts, 6 of 6 pairs in 3 rounds' "$work/log" &&
+        (($(grep -o ' tcp ' "$work/log" | wc -l) == 12)) &&
         [[ $(grep -E '^# (Slow|No)' "$work/log") =~ ^#\ $3[^#]*$ ]]; then
         echo "$1: passed"
     else

@@ -80,8 +80,8 @@ static void ordinary_differences_name_nobody(void)
     make_healthy_fabric(4);
     for (perf_path_t *path = paths; path < paths + links.path_count; path++)
         if (path->from / 2 == path->to / 2)
-            *path = (perf_path_t){path->from, path->to,     TUTTI_LINK_MAPPED,
-                                  true,       {100, false}, {0.1, false}};
+            *path = (perf_path_t){path->from,   path->to, TUTTI_LINK_MAPPED, true, {100, false},
+                                  {0.1, false}, ""};
     CU_ASSERT(findings_are(""));
 }
 
@@ -141,6 +141,11 @@ static void the_table_has_each_pair_and_its_transport(void)
                3) ">out && grep -o '3 ranks, 3 of 3 pairs' out &&"
                   "grep -A4 Transport out | awk '/^ / { print $2, $3, $4, $5 }'"),
            0, "3 ranks, 3 of 3 pairs\n0 - tag tag\n1 tag - tag\n2 tag tag -\n");
+    EXPECT(shell("TUTTI_LINK=tag UCX_TLS=tcp UCX_NET_DEVICES=lo " LINKS(
+               2) "-J out.json >out && "
+                  "grep -A3 'What UCX' out | awk '/^ / { print $3, $4 }' && grep -c "
+                  "'\"transport\": \"tcp/lo' out.json"),
+           0, "- tcp\ntcp -\n2\n");
 }
 
 static void a_sample_gives_each_rank_that_many_partners(void)
