@@ -1,9 +1,11 @@
 # The examples link the shared library, as a user's program does.
-noinst_PROGRAMS += examples/hello examples/conjugate_gradient examples/window examples/survive
+noinst_PROGRAMS += examples/hello examples/conjugate_gradient examples/window examples/survive \
+	examples/heat
 examples_hello_LDADD = libtutti.la
 examples_conjugate_gradient_LDADD = libtutti.la -lm
 examples_window_LDADD = libtutti.la
 examples_survive_LDADD = libtutti.la
+examples_heat_LDADD = libtutti.la
 
 # tests/collectives/example_mpi.sh builds inside_mpi.c where Open MPI is installed.
 EXTRA_DIST += examples/check.h examples/inside_mpi.c

@@ -181,6 +181,9 @@ typedef struct tutti_comm_params {
     const char *const *settings; /* such as {"TUTTI_ALGO=ring", NULL}; wins over the environment */
     tutti_watch_fn watch;        /* may be NULL */
     void *watch_context;
+    /* That many of the last ranks wait in tutti_comm_create until tutti_comm_restore needs them.
+     * One that is never needed gets TUTTI_OK and *comm == NULL. */
+    size_t spares;
 } tutti_comm_params_t;
 
 /* Collective. With params == NULL, rank, size and root address come from the launcher; with no
@@ -210,6 +213,21 @@ tutti_status_t tutti_comm_subset(tutti_comm_t *comm, const int *ranks, int count
 /* Collective over the survivors. Gives them one agreed communicator, in their old order. Calls on
  * `failed` fail from then on, and it must still be destroyed. */
 tutti_status_t tutti_comm_shrink(tutti_comm_t *failed, tutti_comm_t **survivors);
+
+/* Collective over the survivors. The old size and rank numbers, with a replacement for each rank
+ * that is gone, which gets the same communicator from tutti_comm_create. If one does not come
+ * within `seconds` (0 takes the timeout), all get TUTTI_ERR_TIMEOUT, and can shrink `failed` or try
+ * again. `failed` must be no part, and must still be destroyed. */
+tutti_status_t tutti_comm_restore(tutti_comm_t *failed, double seconds, tutti_comm_t **whole);
+
+/* Collective. A communicator of `size` ranks, in which members keep their numbers. Newcomers pass
+ * the id, `size` and the further ranks to tutti_comm_create. Only rank 0's `id` is read. `seconds`
+ * is as above. `comm` stays usable, and need not be idle. */
+tutti_status_t tutti_comm_grow(tutti_comm_t *comm, const tutti_id_t *id, int size, double seconds,
+                               tutti_comm_t **grown);
+
+/* Whether tutti_comm_create gave `comm` to this rank while the others restored or grew theirs. */
+bool tutti_comm_is_replacement(const tutti_comm_t *comm);
 
 /* Local. The name, of at most 255 bytes, by which this rank's messages call the communicator. A
  * part's is at first made from its parent's, such as "world/color1". */
@@ -283,7 +301,7 @@ tutti_status_t tutti_op_free(tutti_comm_t *comm, tutti_op_t op);
  *
  * A refused call leaves the communicator usable if every rank was refused. After any other error
  * the output is undefined, the buffers are the caller's again, and the communicator can only be
- * shrunk or destroyed. */
+ * shrunk, restored or destroyed. */
 
 /* Every rank gets the same bits. */
 tutti_status_t tutti_allreduce(tutti_comm_t *comm, const void *send, void *recv, size_t count,

@@ -3,12 +3,15 @@
 #include <stdlib.h>
 
 #include "api/check.h"
+#include "api/elastic.h"
 #include "util/process.h"
 
 #define FIRST_PARAMS_SIZE TT_SIZE_THROUGH(tutti_comm_params_t, settings)
 
 static void free_comm(tutti_comm_t *comm)
 {
+    tt_comm_discard(&comm->survivors);
+    tt_comm_discard(&comm->pool);
     tt_engine_free(&comm->engine);
     tt_comm_free_windows(comm);
     tt_comm_free_subset_counts(comm);
@@ -39,22 +42,30 @@ tutti_status_t tt_comm_new(tt_job_t *job, tutti_comm_t *parent, const char *name
     return tt_engine_init(&comm->engine, tt_job_hold(job), name, options);
 }
 
+void tt_comm_discard(tutti_comm_t **comm)
+{
+    if (!*comm)
+        return;
+
+    tt_text_t reason = {0};
+    tt_append(&reason, "%s", tutti_last_error());
+    if ((*comm)->engine.monitor)
+        tt_monitor_leave((*comm)->engine.monitor, true);
+    free_comm(*comm);
+    *comm = NULL;
+    tt_set_error("%s", reason.text);
+}
+
 tutti_status_t tt_comm_deliver(tutti_comm_t *comm, tutti_status_t status, tutti_comm_t **result)
 {
-    tt_text_t reason = {0};
-
     if (status == TUTTI_OK) {
         *result = comm;
-    } else if (comm) {
-        tt_append(&reason, "%s", tutti_last_error());
-        /* Other ranks may have succeeded, and must not wait for this one. */
-        if (comm->engine.monitor && !tt_engine_has_fault(&comm->engine))
-            tt_engine_raise(&comm->engine, status);
-        if (comm->engine.monitor)
-            tt_monitor_leave(comm->engine.monitor, true);
-        free_comm(comm);
-        tt_set_error("%s", reason.text);
+        return status;
     }
+    /* Other ranks may have succeeded, and must not wait for this one. */
+    if (comm && comm->engine.monitor && !tt_engine_has_fault(&comm->engine))
+        tt_engine_raise(&comm->engine, status);
+    tt_comm_discard(&comm);
     return status;
 }
 
@@ -78,13 +89,48 @@ static tutti_status_t load_settings(const tutti_comm_params_t *params, tt_settin
     return tt_selector_check(settings);
 }
 
+/* Tells the other ranks why this one cannot come, if it can find them. Returns `status`. */
+static tutti_status_t decline(const tutti_comm_params_t *params, tt_settings_t *settings,
+                              tutti_status_t status)
+{
+    tt_bootstrap_t bootstrap;
+    tt_text_t reason = {0};
+
+    tt_append(&reason, "%s", tutti_last_error());
+    if (!(settings->timeout > 0))
+        settings->timeout = TT_DECLINE_SECONDS;
+
+    bool found = tt_bootstrap_begin(&bootstrap, params, settings, "") == TUTTI_OK;
+    tt_set_error("%s", reason.text);
+    if (found)
+        tt_control_decline(&bootstrap);
+    return status;
+}
+
+tutti_status_t tt_comm_join(tt_bootstrap_t *bootstrap, tutti_comm_t *parent, tutti_comm_t **world)
+{
+    tt_monitor_options_t options;
+    tutti_comm_t *made = NULL;
+    tt_job_t *job = NULL;
+
+    tutti_status_t status = tt_job_new(bootstrap->settings, bootstrap->log.name, &job);
+    if (status == TUTTI_OK)
+        status = tt_comm_new(job, parent, job->name, &made, &options);
+    tt_job_release(job, false);
+    if (status == TUTTI_OK)
+        status = tt_job_start(made->engine.job, bootstrap, &options, &made->engine.monitor);
+    else
+        tt_control_decline(bootstrap);
+    if (status == TUTTI_OK)
+        status = tt_engine_connect_out_of_band(&made->engine, NULL);
+    return tt_comm_deliver(made, status, world);
+}
+
 tutti_status_t tutti_comm_create(const tutti_comm_params_t *params, tutti_comm_t **comm)
 {
     tutti_comm_params_t full = {.struct_size = sizeof full};
     tt_settings_t settings = {0};
-    tt_monitor_options_t options;
-    tutti_comm_t *made = NULL;
-    tt_job_t *job = NULL;
+    tt_bootstrap_t bootstrap;
 
     TT_TRY(tt_check_given("comm", comm));
     *comm = NULL;
@@ -96,18 +142,12 @@ tutti_status_t tutti_comm_create(const tutti_comm_params_t *params, tutti_comm_t
         full.name = "";
 
     tutti_status_t status = load_settings(&full, &settings);
-    if (status == TUTTI_OK)
-        status = tt_job_new(&settings, full.name, &job);
-    if (status == TUTTI_OK)
-        status = tt_comm_new(job, NULL, full.name, &made, &options);
-    tt_job_release(job, false);
-    if (status == TUTTI_OK)
-        status = tt_job_start(made->engine.job, &full, &options, &made->engine.monitor);
-    else
-        tt_control_decline(&full, &settings);
-    if (status == TUTTI_OK)
-        status = tt_engine_connect_out_of_band(&made->engine, NULL);
-    return tt_comm_deliver(made, status, comm);
+    if (status != TUTTI_OK)
+        return decline(&full, &settings, status);
+    TT_TRY(tt_bootstrap_begin(&bootstrap, &full, &settings, full.name));
+    if (full.spares > 0)
+        return tt_comm_create_with_spares(&bootstrap, full.spares, comm);
+    return tt_comm_join_or_replace(&bootstrap, comm);
 }
 
 tutti_status_t tutti_comm_destroy(tutti_comm_t *comm)

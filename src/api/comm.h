@@ -13,6 +13,10 @@ struct tutti_comm {
     tt_extension_t *extensions[TT_LAYER_COUNT];
     pthread_mutex_t lock; /* for the next, since threads may make subsets at once */
     tt_map_t subset_counts;
+    /* These two are hidden, and need no data path. They end with this communicator. */
+    tutti_comm_t *survivors; /* those left by a restore that has failed, or NULL */
+    tutti_comm_t *pool;      /* these ranks and their spares, or NULL */
+    bool is_replacement;
 };
 
 /* The collective exchanges inside a call such as tutti_mem_alloc, which they are journalled as. */
@@ -36,6 +40,21 @@ tutti_status_t tt_comm_new(tt_job_t *job, tutti_comm_t *parent, const char *name
 
 /* Gives the caller the communicator, or frees what there is of it. Returns `status`. */
 tutti_status_t tt_comm_deliver(tutti_comm_t *comm, tutti_status_t status, tutti_comm_t **result);
+
+/* Leaves a hidden communicator, frees it and clears the pointer, which may be NULL already. Keeps
+ * the last error. */
+void tt_comm_discard(tutti_comm_t **comm);
+
+/* Local. A part without a monitor, named after its parent. Otherwise as tt_comm_new. */
+tutti_status_t tt_comm_new_part(tutti_comm_t *parent, const char *suffix, tutti_comm_t **part,
+                                tt_monitor_options_t *options);
+
+/* One bootstrap, which gives the world of a new job. `parent` is as in tt_comm_new. */
+tutti_status_t tt_comm_join(tt_bootstrap_t *bootstrap, tutti_comm_t *parent, tutti_comm_t **world);
+
+/* One tt_monitor_shrink of *survivors or, if that is NULL, of `failed`. The result, which has no
+ * data path yet, replaces *survivors. It is NULL after an error. */
+tutti_status_t tt_comm_regroup(tutti_comm_t *failed, tutti_comm_t **survivors, tt_motion_t *motion);
 
 void tt_comm_free_subset_counts(tutti_comm_t *comm);
 void tt_comm_deliver_am(tt_engine_t *engine, int peer, int layer, const void *data, size_t bytes);

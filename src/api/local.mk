@@ -3,6 +3,7 @@ libcore_la_SOURCES += \
 	src/api/check.c src/api/check.h \
 	src/api/collectives.c \
 	src/api/comm.c src/api/comm.h \
+	src/api/elastic.c src/api/elastic.h \
 	src/api/extension.c src/api/extension.h \
 	src/api/inspect.c \
 	src/api/launch.h \
@@ -13,6 +14,7 @@ libcore_la_SOURCES += \
 	src/api/requests.c \
 	src/api/setting.c \
 	src/api/setup.c \
+	src/api/spares.c \
 	src/api/uneven.c src/api/uneven.h \
 	src/api/windows.c
 dist_doc_DATA += docs/performance.md docs/speed.svg

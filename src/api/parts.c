@@ -23,9 +23,8 @@ typedef struct {
     uint64_t count;
 } subset_count_t;
 
-/* Until it is given a name, a part is called after its parent. */
-static tutti_status_t new_part(tutti_comm_t *parent, const char *suffix, tutti_comm_t **part,
-                               tt_monitor_options_t *options)
+tutti_status_t tt_comm_new_part(tutti_comm_t *parent, const char *suffix, tutti_comm_t **part,
+                                tt_monitor_options_t *options)
 {
     tt_engine_t *engine = &parent->engine;
     char name[TT_NAME_BYTES];
@@ -129,7 +128,7 @@ static tutti_status_t prepare(tutti_comm_t *comm, tt_call_kind_t kind, int color
     for (; kind == TT_CALL_DUP && split->count < comm->engine.size; split->count++)
         split->ranks[split->count] = split->count;
     return color == TUTTI_NO_COLOR ? TUTTI_OK
-                                   : new_part(comm, suffix, &split->part, &split->options);
+                                   : tt_comm_new_part(comm, suffix, &split->part, &split->options);
 }
 
 static tutti_status_t derive(tutti_comm_t *comm, tt_call_kind_t kind, int color, int key,
@@ -256,7 +255,7 @@ tutti_status_t tutti_comm_subset(tutti_comm_t *comm, const int *ranks, int count
     if (status == TUTTI_OK)
         status = label_subset(comm, ranks, count, &label);
     if (status == TUTTI_OK)
-        status = new_part(comm, "/subset", &made, &options);
+        status = tt_comm_new_part(comm, "/subset", &made, &options);
     if (status == TUTTI_OK)
         status =
             tt_monitor_open(parent->monitor, label, ranks, count, &options, &made->engine.monitor);
@@ -268,31 +267,38 @@ tutti_status_t tutti_comm_subset(tutti_comm_t *comm, const int *ranks, int count
     return tt_comm_deliver(made, status, part);
 }
 
-tutti_status_t tutti_comm_shrink(tutti_comm_t *failed, tutti_comm_t **survivors)
+tutti_status_t tt_comm_regroup(tutti_comm_t *failed, tutti_comm_t **survivors, tt_motion_t *motion)
 {
+    tutti_comm_t *from = *survivors ? *survivors : failed;
     tt_monitor_options_t options;
     tutti_comm_t *made = NULL;
 
+    tutti_status_t status = tt_comm_new_part(from, "", &made, &options);
+    if (status == TUTTI_OK)
+        status = tt_monitor_shrink(from->engine.monitor, motion, &options, &made->engine.monitor);
+    tt_comm_discard(survivors);
+    return tt_comm_deliver(made, status, survivors);
+}
+
+tutti_status_t tutti_comm_shrink(tutti_comm_t *failed, tutti_comm_t **survivors)
+{
     TT_TRY(tt_check_comm("failed", failed));
     TT_TRY(tt_check_given("survivors", survivors));
     *survivors = NULL;
     atomic_store(&failed->engine.fault_reported, true);
-    for (tutti_comm_t *from = failed;; from = made) {
-        tutti_status_t status = new_part(from, "", &made, &options);
+    for (;;) {
+        TT_TRY(tt_comm_regroup(failed, &failed->survivors, &(tt_motion_t){TT_MOTION_SHRINK}));
 
-        if (status == TUTTI_OK)
-            status = tt_monitor_shrink(from->engine.monitor, &options, &made->engine.monitor);
-        if (from != failed)
-            tt_comm_deliver(from, TUTTI_ERR_PEER_FAILED, NULL);
-        if (status != TUTTI_OK)
-            return tt_comm_deliver(made, status, survivors);
-        status = tt_engine_connect_out_of_band(&made->engine, NULL);
+        tutti_comm_t *made = failed->survivors;
+        tutti_status_t status = tt_engine_connect_out_of_band(&made->engine, NULL);
 
         /* Another round leaves out a rank that has died meanwhile. It is also needed if a faster
          * rank has already got the new communicator and begun to shrink that. */
         bool is_overtaken =
             status == TUTTI_ERR_ABORTED && tt_monitor_is_shrinking(made->engine.monitor);
-        if (status != TUTTI_ERR_PEER_FAILED && !is_overtaken)
+        if (status != TUTTI_ERR_PEER_FAILED && !is_overtaken) {
+            failed->survivors = NULL;
             return tt_comm_deliver(made, status, survivors);
+        }
     }
 }

@@ -8,7 +8,7 @@
 #include "util/log.h"
 
 /* Times are tt_run_time() values. */
-typedef struct {
+struct tt_bootstrap {
     tt_root_t root;
     tt_identity_t identity;
     const tt_settings_t *settings;
@@ -18,9 +18,24 @@ typedef struct {
     double resolve_at; /* when root.host is next looked up */
     bool warned_of_name;
     double watched_at; /* when root.watch was last called, or 0 */
-} tt_bootstrap_t;
+    bool is_called_off;
+    int spares;
+    /* A bootstrap may restore or grow a communicator, its origin. The members of that know its
+     * number from the start, and newcomers hear it from them. It is 0 for a new job. */
+    uint64_t origin;
+    bool is_member;
+    bool is_respawned; /* TUTTI_RESPAWNED applies to this bootstrap */
+};
 
-/* Calls root.watch, if there is one and it is time to. If that fails, the deadline is now. */
+/* Takes `root` as it is, or finds it from `params` (full size), which may block. Both keep the
+ * pointers to `settings` and `name`. */
+void tt_bootstrap_begin_at(tt_bootstrap_t *bootstrap, const tt_root_t *root,
+                           const tt_settings_t *settings, const char *name);
+tutti_status_t tt_bootstrap_begin(tt_bootstrap_t *bootstrap, const tutti_comm_params_t *params,
+                                  const tt_settings_t *settings, const char *name);
+
+/* Asks whether the missing ranks can still come, if it is time to. If they cannot, the bootstrap is
+ * called off, and its deadline is now. */
 tutti_status_t tt_bootstrap_watch_if_due(tt_bootstrap_t *bootstrap);
 
 /* Looks up root.host, if there is one and it is time to. A name may appear late or change, as that

@@ -7,7 +7,6 @@
 #include "util/system.h"
 
 #define FIRST_PAUSE_SECONDS 0.0002
-#define WATCH_SECONDS 0.1
 #define LONGEST_PAUSE_SECONDS 0.1
 #define GREETING_SECONDS 5.0
 #define REDIAL_SECONDS 2.0
@@ -197,23 +196,6 @@ static tutti_status_t check_greeting_timeout(const connector_t *connector, attem
                    "no answer from rank 0 at %.300s: it is stopped, or the port is in use by "
                    "another program",
                    root->text);
-}
-
-tutti_status_t tt_bootstrap_watch_if_due(tt_bootstrap_t *bootstrap)
-{
-    const tt_root_t *root = &bootstrap->root;
-    double now = tt_run_time();
-
-    if (!root->watch || now < fmax(bootstrap->began_at, bootstrap->watched_at) + WATCH_SECONDS)
-        return TUTTI_OK;
-    bootstrap->watched_at = now;
-    /* A watch that fails in a call to Tutti leaves a better text than this one. */
-    tt_set_error("params.watch ended the wait for the other ranks");
-
-    tutti_status_t status = root->watch(root->watch_context);
-    if (status != TUTTI_OK)
-        bootstrap->deadline = now;
-    return status;
 }
 
 static tutti_status_t check_deadlines(connector_t *connector)

@@ -186,3 +186,11 @@ bool tt_is_tcp_requested(const tt_root_t *root)
     refresh_directory(root);
     return access(path, F_OK) == 0;
 }
+
+bool tt_has_rank_ended(const tt_root_t *root)
+{
+    char path[PATH_MAX];
+
+    snprintf(path, sizeof path, "%s" TT_ENDED_SUFFIX, root->text);
+    return access(path, F_OK) == 0;
+}

@@ -1,5 +1,5 @@
 libcore_la_SOURCES += \
-	src/bootstrap/bootstrap.h \
+	src/bootstrap/bootstrap.c src/bootstrap/bootstrap.h \
 	src/bootstrap/connect.c \
 	src/bootstrap/environment.c src/bootstrap/environment.h \
 	src/bootstrap/file.c \

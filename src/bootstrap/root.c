@@ -93,6 +93,7 @@ static tutti_status_t through_allgather(const tutti_comm_params_t *params,
     for (int rank = 0; status == TUTTI_OK && rank < root->size; rank++)
         if (all[rank].netns != identity.netns)
             tcp = TT_TCP_AT_ONCE;
+    root->was_exchanged = true;
     if (status == TUTTI_OK)
         status = at_unique_id(&all[0], tcp, root);
     free(all);
@@ -126,6 +127,7 @@ static tutti_status_t through_launcher(const tt_launcher_t *launcher, const tt_s
     pthread_mutex_unlock(&lock);
     if (status != TUTTI_OK)
         return tt_fail(status, "%s", failure);
+    root->was_exchanged = true;
     return at_unique_id(&exchange.unique_id, exchange.spans_hosts ? TT_TCP_AT_ONCE : TT_TCP_NEVER,
                         root);
 }

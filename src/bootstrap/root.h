@@ -28,8 +28,11 @@ typedef struct {
     tt_tcp_t tcp;
     bool on_one_host; /* says the launcher */
     bool is_file;
+    bool was_exchanged;            /* among all ranks at once, so a later process cannot learn it */
     char text[TT_TEXT_BYTES + 16]; /* the file's path, or words for messages */
 } tt_root_t;
+
+typedef struct tt_bootstrap tt_bootstrap_t; /* in bootstrap/bootstrap.h */
 
 /* A root address as plain bytes: a tutti_id_t, or the contents of a bootstrap file. */
 typedef struct {
@@ -63,5 +66,8 @@ tutti_status_t tt_read_bootstrap_file(tt_root_t *root, const tt_settings_t *sett
 /* A rank on another host asks for the TCP port with a second file. */
 void tt_request_tcp(const tt_root_t *root, bool wanted);
 bool tt_is_tcp_requested(const tt_root_t *root);
+/* tutti-run says with a third file that a rank has ended for good. */
+#define TT_ENDED_SUFFIX ".tutti-ended"
+bool tt_has_rank_ended(const tt_root_t *root);
 
 #endif

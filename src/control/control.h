@@ -4,20 +4,21 @@
 #ifndef TT_CONTROL_CONTROL_H
 #define TT_CONTROL_CONTROL_H
 
+#include "bootstrap/root.h"
 #include "control/monitor.h"
 #include "control/snapshot.h"
-#include "util/settings.h"
 
-/* Joins the other ranks in the way that `params` (never NULL, full size) asks for, and checks that
- * they agree on size, name, version and the settings that must agree. *world is the monitor of the
- * communicator that has all the ranks. */
-tutti_status_t tt_control_create(const tutti_comm_params_t *params, const tt_settings_t *settings,
-                                 const tt_monitor_options_t *options, tt_control_t **control,
-                                 tt_monitor_t **world);
+/* Joins the other ranks, and checks that they agree on size, name, version and the settings that
+ * must agree. *world is the monitor of the communicator that has all the ranks. Whatever it
+ * returns, it sets the bootstrap's `origin` and `is_called_off`, and leaves the rest for another
+ * attempt. */
+tutti_status_t tt_control_create(tt_bootstrap_t *bootstrap, const tt_monitor_options_t *options,
+                                 tt_control_t **control, tt_monitor_t **world);
 
 /* For a rank that cannot join because of tutti_last_error(). It briefly tries to tell the others,
  * so that they fail with its name. The settings may be only partly loaded. Keeps the last error. */
-void tt_control_decline(const tutti_comm_params_t *params, const tt_settings_t *settings);
+#define TT_DECLINE_SECONDS 2.0
+void tt_control_decline(const tt_bootstrap_t *bootstrap);
 
 /* For TUTTI_SUMMARY, right before the next. It waits up to 3 s for other ranks' figures. */
 void tt_control_summarize(tt_control_t *control, const tt_tally_item_t *tallies, size_t count);

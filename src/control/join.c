@@ -1,20 +1,6 @@
 #include "control/join.h"
 
-#define DECLINE_SECONDS 2.0
 #define SECOND_ROOT_SECONDS 0.25
-
-static tutti_status_t begin(tt_join_t *join, const tutti_comm_params_t *params,
-                            const tt_settings_t *settings, const char *name)
-{
-    join->bootstrap.settings = settings;
-    tt_identify(&join->bootstrap.identity);
-    TT_TRY(tt_find_root(params, settings, &join->bootstrap.root));
-    join->bootstrap.log =
-        (tt_log_t){(tt_log_level_t)settings->log, join->bootstrap.root.rank, name};
-    join->bootstrap.began_at = tt_run_time();
-    join->bootstrap.deadline = join->bootstrap.began_at + settings->timeout;
-    return TUTTI_OK;
-}
 
 /* Keeps the last error, which is the reason that it gives. */
 static void decline(tt_join_t *join)
@@ -23,6 +9,9 @@ static void decline(tt_join_t *join)
     tt_ip_t ip;
     bool taken;
 
+    /* Members tell each other in the job that they already have. */
+    if (join->bootstrap.is_member)
+        return;
     tt_append(&join->reason, "%s", tutti_last_error());
     if (tt_interface_ip(settings.interface, &ip) != TUTTI_OK)
         *settings.interface = '\0';
@@ -30,7 +19,7 @@ static void decline(tt_join_t *join)
     join->control = NULL;
     join->bootstrap.settings = &settings;
     join->bootstrap.log.level = TT_LOG_ERROR;
-    join->bootstrap.deadline = tt_run_time() + DECLINE_SECONDS;
+    join->bootstrap.deadline = tt_run_time() + TT_DECLINE_SECONDS;
     if (join->bootstrap.root.size > 1 && join->bootstrap.root.rank == 0)
         tt_join_as_server(join, &taken);
     else if (join->bootstrap.root.size > 1)
@@ -47,7 +36,8 @@ static tutti_status_t report_second_root(tt_join_t *join, tutti_status_t status)
     tt_append(&in_use, "%s", tutti_last_error());
     /* Whoever holds a port is most likely some other program, and not worth a long wait. */
     join->bootstrap.deadline =
-        tt_run_time() + (join->bootstrap.root.is_file ? 2 * DECLINE_SECONDS : SECOND_ROOT_SECONDS);
+        tt_run_time() +
+        (join->bootstrap.root.is_file ? 2 * TT_DECLINE_SECONDS : SECOND_ROOT_SECONDS);
     if (tt_join_as_client(join) == TUTTI_ERR_MISMATCH && join->answered)
         return tt_fail(TUTTI_ERR_MISMATCH, "%s (%s)", tutti_last_error(), in_use.text);
     return tt_fail(status, "%s", in_use.text);
@@ -57,8 +47,7 @@ static tutti_status_t run(tt_join_t *join)
 {
     bool taken = false;
 
-    tt_config_describe(join->bootstrap.settings, join->bootstrap.log.name,
-                       join->bootstrap.root.size, &join->config);
+    tt_config_describe(&join->bootstrap, &join->config);
 
     tutti_status_t status =
         join->bootstrap.root.rank == 0 ? tt_join_as_server(join, &taken) : tt_join_as_client(join);
@@ -80,22 +69,45 @@ static tutti_status_t open_control(tt_join_t *join, const tt_monitor_options_t *
     return TUTTI_OK;
 }
 
-tutti_status_t tt_control_create(const tutti_comm_params_t *params, const tt_settings_t *settings,
-                                 const tt_monitor_options_t *options, tt_control_t **control,
-                                 tt_monitor_t **world)
+void tt_hear_origin(tt_control_t *control, const tt_neighbour_t *sender, uint64_t origin)
 {
-    tt_join_t join = {0};
+    if (control->tree.origin)
+        return;
+    control->tree.origin = origin;
+    tt_mesh_send(control, sender, TT_ORIGIN, &origin, NULL, 0);
+}
 
+/* A rank that was admitted before any member came hears of the origin through the tree. */
+static uint64_t known_origin(const tt_join_t *join)
+{
+    uint64_t origin = join->bootstrap.origin;
+
+    if (!origin && join->control) {
+        tt_control_lock(join->control);
+        origin = join->control->tree.origin;
+        tt_control_unlock(join->control);
+    }
+    return origin;
+}
+
+tutti_status_t tt_control_create(tt_bootstrap_t *bootstrap, const tt_monitor_options_t *options,
+                                 tt_control_t **control, tt_monitor_t **world)
+{
+    if (!bootstrap->is_member)
+        bootstrap->origin = 0;
     *control = NULL;
-    TT_TRY(begin(&join, params, settings, options->name));
 
+    tt_join_t join = {.bootstrap = *bootstrap};
     tutti_status_t status = open_control(&join, options);
     if (status != TUTTI_OK) {
         decline(&join);
+        tt_control_destroy(join.control);
         return status;
     }
     if (join.bootstrap.root.size > 1)
         status = run(&join);
+    bootstrap->origin = known_origin(&join);
+    bootstrap->is_called_off = join.bootstrap.is_called_off;
     if (status == TUTTI_OK)
         status = tt_control_connect(join.control, join.root_netns);
     if (status != TUTTI_OK)
@@ -105,18 +117,9 @@ tutti_status_t tt_control_create(const tutti_comm_params_t *params, const tt_set
     return TUTTI_OK;
 }
 
-void tt_control_decline(const tutti_comm_params_t *params, const tt_settings_t *settings)
+void tt_control_decline(const tt_bootstrap_t *bootstrap)
 {
-    tt_settings_t lenient = *settings;
-    tt_join_t join = {0};
-    tt_text_t reason = {0};
+    tt_join_t join = {.bootstrap = *bootstrap};
 
-    tt_append(&reason, "%s", tutti_last_error());
-    if (!(lenient.timeout > 0))
-        lenient.timeout = DECLINE_SECONDS;
-
-    bool found = begin(&join, params, &lenient, "") == TUTTI_OK;
-    tt_set_error("%s", reason.text);
-    if (found)
-        decline(&join);
+    decline(&join);
 }

@@ -3,6 +3,10 @@
  * the table of all processes. Rank 0 stops listening before it sends that table, so that no rank
  * can come early to the next bootstrap at the same address.
  *
+ * A restored or grown communicator is the world of a new job, whose ranks join in the same way.
+ * Those that come from the old one name it as the origin, and from that the others learn that they
+ * are newcomers.
+ *
  * These functions are called without the control plane's lock. */
 #ifndef TT_CONTROL_JOIN_H
 #define TT_CONTROL_JOIN_H
@@ -29,8 +33,7 @@ typedef struct {
 tutti_status_t tt_join_as_server(tt_join_t *join, bool *taken);
 tutti_status_t tt_join_as_client(tt_join_t *join);
 
-void tt_config_describe(const tt_settings_t *settings, const char *name, int size,
-                        tt_config_t *config);
+void tt_config_describe(const tt_bootstrap_t *bootstrap, tt_config_t *config);
 
 /* Describes the first difference, if there is one. */
 bool tt_configs_differ(const tt_config_t *ours, const tt_control_message_t *request,

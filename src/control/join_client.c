@@ -23,6 +23,8 @@ static void send_request(client_t *client)
     tt_join_request_t message = {last_bootstrap, join->bootstrap.root.rank,
                                  join->bootstrap.root.size, .declines = !join->control};
 
+    if (join->bootstrap.is_member)
+        tt_control_message_send(&client->connection, TT_ORIGIN, &join->bootstrap.origin, NULL, 0);
     if (join->control) {
         message.proc = join->control->procs.self;
         tt_control_message_send(&client->connection, TT_JOIN_REQUEST, &message, join->config.bytes,
@@ -35,11 +37,31 @@ static void send_request(client_t *client)
     tt_connection_flush(&client->connection);
 }
 
+/* Once it has reached rank 0, a rank learns of trouble from there. But a member may be waiting for
+ * another member that has given this attempt up, and that rank 0 has never seen. */
+static tutti_status_t watch_other_members(tt_join_t *join)
+{
+    return join->bootstrap.is_member ? tt_bootstrap_watch_if_due(&join->bootstrap) : TUTTI_OK;
+}
+
+static bool receive_reply(client_t *client, tt_control_message_t *reply)
+{
+    tt_bootstrap_t *bootstrap = &client->join->bootstrap;
+
+    while (tt_control_message_receive(&client->connection, bootstrap->root.size, reply)) {
+        if (reply->type != TT_ORIGIN)
+            return true;
+        if (!bootstrap->is_member)
+            bootstrap->origin = reply->head.origin;
+    }
+    return false;
+}
+
 static tutti_status_t await_reply(client_t *client, double deadline, tt_control_message_t *reply)
 {
     const tt_root_t *root = &client->join->bootstrap.root;
 
-    while (!tt_control_message_receive(&client->connection, root->size, reply)) {
+    while (!receive_reply(client, reply)) {
         if (client->connection.state == TT_CONNECTION_STARVED)
             return tt_connection_starvation(&client->connection);
         if (client->set.out_of_memory)
@@ -52,6 +74,7 @@ static tutti_status_t await_reply(client_t *client, double deadline, tt_control_
         if (tt_run_time() > deadline)
             return tt_fail(TUTTI_ERR_TIMEOUT, "timed out waiting for rank 0 at %.300s to answer",
                            root->text);
+        TT_TRY(watch_other_members(client->join));
         tt_connection_watch(&client->connection, &client->set);
         tt_poll_wait(&client->set, fmin(deadline - tt_run_time(), TT_LONGEST_SLEEP));
         tt_connection_serve(&client->connection, &client->set);
@@ -176,12 +199,19 @@ void tt_hear_procs(tt_control_t *control, const tt_neighbour_t *sender,
 }
 
 /* Only rank 0 knows who is missing, so a rank whose time is up asks it to end the bootstrap. */
-static tutti_status_t await_procs(const tt_join_t *join)
+static tutti_status_t await_procs(tt_join_t *join)
 {
     tt_control_t *control = join->control;
 
     while (control->procs.known < control->size) {
+        tt_control_unlock(control);
+
+        tutti_status_t status = watch_other_members(join);
+        tt_control_lock(control);
+        if (control->procs.known == control->size)
+            return status;
         TT_TRY(tt_report_fault(control->monitors.world));
+        TT_TRY(status);
         if (tt_run_time() > join->bootstrap.deadline + 2 * EXPLANATION_SECONDS &&
             control->tree.overdue) {
             tt_fault_t fault = tt_make_fault(TUTTI_ERR_TIMEOUT, 1,

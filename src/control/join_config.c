@@ -13,20 +13,21 @@ static void add_config_entry(tt_config_t *config, const char *name, const char *
     }
 }
 
-void tt_config_describe(const tt_settings_t *settings, const char *name, int size,
-                        tt_config_t *config)
+void tt_config_describe(const tt_bootstrap_t *bootstrap, tt_config_t *config)
 {
     char value[TT_TEXT_BYTES];
 
     config->length = 0;
     add_config_entry(config, "version", tutti_version());
-    snprintf(value, sizeof value, "%d", size);
+    snprintf(value, sizeof value, "%d", bootstrap->root.size);
     add_config_entry(config, "size", value);
-    snprintf(value, sizeof value, "\"%s\"", name);
+    snprintf(value, sizeof value, "\"%s\"", bootstrap->log.name);
     add_config_entry(config, "name", value);
+    snprintf(value, sizeof value, "%d", bootstrap->spares);
+    add_config_entry(config, "spares", value);
     for (size_t i = 0; i < tt_setting_count; i++) {
         if (tt_setting_table[i].must_agree) {
-            tt_setting_format(&tt_setting_table[i], settings, value, sizeof value);
+            tt_setting_format(&tt_setting_table[i], bootstrap->settings, value, sizeof value);
             add_config_entry(config, tt_setting_table[i].name, value);
         }
     }

@@ -26,6 +26,7 @@ typedef struct {
     int rank; /* TT_NOBODY until it asks to join */
     int parent;
     bool answered;
+    uint64_t origin; /* the one that it has named, or 0 */
 } session_t;
 
 typedef struct {
@@ -40,6 +41,8 @@ typedef struct {
     int requests;
     int largest_size;
     bool warned;
+    uint64_t refusals;
+    tt_text_t last_refusal;
     tt_fault_t fault;
     tutti_status_t own_status; /* if the fault is rank 0's own */
     double shut_at;
@@ -62,10 +65,10 @@ static void fail(server_t *server, tt_fault_t fault)
     }
 }
 
-static void fail_to_join(server_t *server, int rank, const char *host, const char *why)
+static tt_fault_t could_not_join(int rank, const char *host, const char *why)
 {
-    fail(server, tt_make_fault(TUTTI_ERR_PEER_FAILED, 1, "rank %d on host %s could not join: %s",
-                               rank, host, why));
+    return tt_make_fault(TUTTI_ERR_PEER_FAILED, 1, "rank %d on host %s could not join: %s", rank,
+                         host, why);
 }
 
 static void check_own(server_t *server, tutti_status_t status)
@@ -73,7 +76,7 @@ static void check_own(server_t *server, tutti_status_t status)
     if (status == TUTTI_OK || server->fault.from)
         return;
     server->own_status = status;
-    fail_to_join(server, 0, server->join->bootstrap.identity.name, tutti_last_error());
+    fail(server, could_not_join(0, server->join->bootstrap.identity.name, tutti_last_error()));
 }
 
 static void admit(server_t *server, session_t *session, const tt_join_request_t *request)
@@ -98,6 +101,52 @@ static void admit(server_t *server, session_t *session, const tt_join_request_t 
     check_own(server, status);
 }
 
+static void send_origin(const server_t *server, session_t *session)
+{
+    const uint64_t *origin = &server->join->bootstrap.origin;
+
+    if (*origin)
+        tt_control_message_send(&session->connection, TT_ORIGIN, origin, NULL, 0);
+}
+
+static void send_failure(const server_t *server, session_t *session, tt_join_failure_t failure)
+{
+    send_origin(server, session);
+    tt_control_message_send(&session->connection, TT_JOIN_FAILURE, &failure, NULL, 0);
+    tt_connection_flush(&session->connection);
+    tt_connection_close(&session->connection);
+}
+
+/* A process that does not fit ends a new job's bootstrap. One that knocks at a running job is only
+ * sent away, since a better one may still come. */
+static void refuse(server_t *server, session_t *session, tt_fault_t fault)
+{
+    const tt_bootstrap_t *bootstrap = &server->join->bootstrap;
+
+    if (session->origin == bootstrap->origin) {
+        fail(server, fault);
+        return;
+    }
+    if (strcmp(server->last_refusal.text, fault.why.text) != 0)
+        tt_log(&bootstrap->log, TT_LOG_WARN, "has refused a newcomer: %s", fault.why.text);
+    server->last_refusal = fault.why;
+    /* With a number of its own, the client does not take it for a failure that it has had. */
+    send_failure(server, session, (tt_join_failure_t){server->id + ++server->refusals, fault});
+    session->rank = TT_NOBODY;
+}
+
+static void adopt_origin(server_t *server, uint64_t origin)
+{
+    tt_control_t *control = server->join->control;
+
+    server->join->bootstrap.origin = origin;
+    if (control && origin) {
+        tt_control_lock(control);
+        tt_hear_origin(control, NULL, origin);
+        tt_control_unlock(control);
+    }
+}
+
 static void answer_request(server_t *server, session_t *session,
                            const tt_control_message_t *message)
 {
@@ -109,17 +158,27 @@ static void answer_request(server_t *server, session_t *session,
     server->requests += request->last_bootstrap != server->id;
     if (request->size > server->largest_size)
         server->largest_size = request->size;
+    if (!join->bootstrap.origin)
+        adopt_origin(server, session->origin);
     if (server->fault.from)
         return;
     if (request->declines)
-        fail_to_join(server, request->rank, request->proc.host_name, (const char *)message->tail);
+        refuse(server, session,
+               could_not_join(request->rank, request->proc.host_name, (const char *)message->tail));
+    else if (session->origin && session->origin != join->bootstrap.origin)
+        refuse(server, session,
+               tt_make_fault(
+                   TUTTI_ERR_MISMATCH, 1,
+                   "rank %d on host %s restores or grows another communicator at the same address",
+                   request->rank, request->proc.host_name));
     else if (tt_configs_differ(&join->config, message, &text))
-        fail(server, tt_make_fault(TUTTI_ERR_MISMATCH, 1, "%s", text.text));
+        refuse(server, session, tt_make_fault(TUTTI_ERR_MISMATCH, 1, "%s", text.text));
     else if (request->rank >= join->bootstrap.root.size ||
              tt_set_has(server->arrived, request->rank))
-        fail(server, tt_make_fault(TUTTI_ERR_MISMATCH, 1,
-                                   "two processes claim rank %d, the second on host %s",
-                                   request->rank, request->proc.host_name));
+        refuse(server, session,
+               tt_make_fault(TUTTI_ERR_MISMATCH, 1,
+                             "two processes claim rank %d, the second on host %s", request->rank,
+                             request->proc.host_name));
     else
         admit(server, session, request);
 }
@@ -132,6 +191,7 @@ static void send_reply(server_t *server, session_t *session)
     tt_control_lock(control);
     message.proc = control->procs.all[session->parent];
     tt_control_unlock(control);
+    send_origin(server, session);
     tt_control_message_send(&session->connection, TT_JOIN_REPLY, &message, NULL, 0);
     session->answered = true;
     session->since = tt_run_time();
@@ -157,8 +217,12 @@ static void serve_session(server_t *server, session_t *session, const tt_poll_t 
 
     tt_connection_serve(connection, set);
     while (tt_control_message_receive(connection, server->join->bootstrap.root.size, &message)) {
-        if (message.type == TT_JOIN_REQUEST && session->rank == TT_NOBODY) {
+        if (message.type == TT_ORIGIN && session->rank == TT_NOBODY) {
+            session->origin = message.head.origin;
+        } else if (message.type == TT_JOIN_REQUEST && session->rank == TT_NOBODY) {
             answer_request(server, session, &message);
+            if (connection->state == TT_CONNECTION_IDLE)
+                return;
         } else if (message.type == TT_JOINED && session->answered) {
             tt_set_add(server->joined, session->rank);
             server->joined_count++;
@@ -179,21 +243,12 @@ static void serve_session(server_t *server, session_t *session, const tt_poll_t 
     }
 }
 
-static void send_failure(const server_t *server, session_t *session)
-{
-    tt_join_failure_t failure = {server->id, server->fault};
-
-    tt_control_message_send(&session->connection, TT_JOIN_FAILURE, &failure, NULL, 0);
-    tt_connection_flush(&session->connection);
-    tt_connection_close(&session->connection);
-}
-
 static void reply_at_session(server_t *server, session_t *session)
 {
     if (session->connection.state == TT_CONNECTION_IDLE || session->rank == TT_NOBODY)
         return;
     if (server->fault.from)
-        send_failure(server, session);
+        send_failure(server, session, (tt_join_failure_t){server->id, server->fault});
     else if (!session->answered && tt_set_has(server->joined, session->parent))
         send_reply(server, session);
     tt_connection_flush(&session->connection);
@@ -259,7 +314,9 @@ static bool is_over(const server_t *server)
 {
     if (!server->fault.from)
         return server->joined_count == server->join->bootstrap.root.size;
-    return server->requests + 1 >= server->largest_size || tt_run_time() > server->shut_at;
+    /* With an origin, everyone tries again, so nobody needs to be told. */
+    return server->join->bootstrap.origin || server->requests + 1 >= server->largest_size ||
+           tt_run_time() > server->shut_at;
 }
 
 static void serve(server_t *server)
@@ -299,7 +356,7 @@ static void close_sessions(server_t *server)
         for (session_t *session = server->sessions; session < server->sessions + SESSIONS;
              session++) {
             if (server->fault.from)
-                send_failure(server, session);
+                send_failure(server, session, (tt_join_failure_t){server->id, server->fault});
             tt_connection_close(&session->connection);
         }
     } while (start_sessions(server));
@@ -325,6 +382,7 @@ static tutti_status_t prepare(server_t *server)
     tt_control_lock(control);
     join->root_netns = control->procs.self.netns;
     control->procs.all[0] = control->procs.self;
+    control->tree.origin = join->bootstrap.origin;
     control->mesh.acceptor.auth = tt_auth_derive(&join->bootstrap.root.auth, server->id);
 
     tutti_status_t status = tt_control_start_thread(control);
@@ -353,7 +411,7 @@ static tutti_status_t receive(server_t *server, bool *taken)
     if (join->control)
         check_own(server, prepare(server));
     else
-        fail_to_join(server, 0, join->bootstrap.identity.name, join->reason.text);
+        fail(server, could_not_join(0, join->bootstrap.identity.name, join->reason.text));
     serve(server);
     if (!server->fault.from)
         return TUTTI_OK;

@@ -106,6 +106,7 @@ void tt_break_down(tt_control_t *control, tutti_status_t status)
     tt_text_t why = {0};
     tt_monitor_t *monitor;
 
+    control->breakdown = status;
     tt_append(&why, "failed: %s", tutti_last_error());
     LIST_FOREACH(monitor, &control->monitors.all, link) {
         if (tt_has_failed(monitor) || tt_state_of(monitor, monitor->rank) == TT_LEFT)
@@ -152,6 +153,8 @@ void tt_sync_neighbour(tt_control_t *control, tt_neighbour_t *neighbour)
     tt_monitor_t *monitor;
 
     tt_control_message_send(connection, TT_HELLO, control->procs.self.host_name, NULL, 0);
+    if (control->tree.origin)
+        tt_control_message_send(connection, TT_ORIGIN, &control->tree.origin, NULL, 0);
     LIST_FOREACH(monitor, &control->monitors.all, link)
         tt_overlay_greet(monitor, neighbour->rank);
     /* This rank comes last, since the neighbour hangs up on reading that it has left. */

@@ -11,6 +11,7 @@ static const struct {
     [TT_JOIN_REQUEST] = {sizeof(tt_join_request_t), 1},
     [TT_JOIN_REPLY] = {sizeof(tt_join_reply_t), 0},
     [TT_JOIN_FAILURE] = {sizeof(tt_join_failure_t), 0},
+    [TT_ORIGIN] = {sizeof(uint64_t), 0},
     [TT_HELLO] = {TT_HOST_NAME_BYTES, 0},
     [TT_PROCS] = {sizeof(uint64_t), sizeof(tt_proc_t)},
     [TT_DEATH] = {sizeof(tt_death_t), 0},
@@ -88,7 +89,8 @@ static bool updates_are_sound(const tt_control_message_t *message, int size)
         tt_update_t update;
 
         memcpy(&update, message->tail + i * sizeof update, sizeof update);
-        if (!is_rank(update.rank, size) || update.state > TT_DEAD)
+        if (!is_rank(update.rank, size) || update.state > TT_DEAD ||
+            (update.state == TT_SHRINKING && update.calls > TT_MOTION_SHRINK))
             return false;
     }
     return true;
@@ -106,6 +108,8 @@ bool tt_control_message_is_sound(const tt_control_message_t *message, int size)
                IS_STRING(message->head.reply.proc.host_name);
     case TT_JOIN_FAILURE:
         return fault_is_sound(&message->head.failure.fault, TUTTI_MAX_RANKS);
+    case TT_ORIGIN:
+        return message->head.origin != 0;
     case TT_HELLO:
         return IS_STRING(message->head.host_name);
     case TT_PROCS:
@@ -135,6 +139,7 @@ bool tt_control_message_is_sound(const tt_control_message_t *message, int size)
                message->items == tt_set_bytes(size);
     case TT_PROPOSAL:
         return is_rank(message->head.proposal.proposer, size) &&
+               message->head.proposal.motion <= TT_MOTION_SHRINK &&
                message->items == 2 * tt_set_bytes(size);
     default:
         return true;

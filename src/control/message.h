@@ -32,7 +32,7 @@ typedef enum {
 typedef struct {
     int32_t rank;
     uint32_t state;
-    uint64_t calls; /* the collectives that it called before it left a communicator */
+    uint64_t calls; /* the collectives that it called before it left; while shrinking, its motion */
 } tt_update_t;
 
 typedef struct {
@@ -70,6 +70,7 @@ typedef enum {
     TT_JOIN_REPLY,   /* says which rank to attach to */
     TT_JOINED,       /* it has done so */
     TT_JOIN_FAILURE,
+    TT_ORIGIN, /* comes before those, if the bootstrap has one; neighbours pass it on too */
     /* Between neighbours, about the job. */
     TT_HELLO,
     TT_PROCS,   /* tail: tt_proc_t */
@@ -140,6 +141,7 @@ typedef struct {
 typedef struct {
     int32_t proposer;
     uint32_t decided;
+    uint32_t motion; /* the highest of those that the survivors came with */
 } tt_proposal_t;
 
 typedef struct {
@@ -150,6 +152,7 @@ typedef struct {
         tt_join_reply_t reply;
         tt_join_failure_t failure;
         char host_name[TT_HOST_NAME_BYTES];
+        uint64_t origin;
         uint64_t first; /* the rank of the first process, or the number of the first record */
         tt_death_t death;
         tt_fault_t fault;

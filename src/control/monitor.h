@@ -36,10 +36,25 @@ typedef struct {
 tutti_status_t tt_monitor_open(tt_monitor_t *parent, uint64_t label, const int *ranks, int size,
                                const tt_monitor_options_t *options, tt_monitor_t **monitor);
 
-/* Collective over the survivors, who all get the same members. Raises a fault on `failed` if it has
- * none. If a member has died meanwhile, *survivors has failed too, and can be shrunk in turn. */
-tutti_status_t tt_monitor_shrink(tt_monitor_t *failed, const tt_monitor_options_t *options,
-                                 tt_monitor_t **survivors);
+/* What a rank wants from a shrink. The highest motion among the survivors is carried. The first
+ * three end an attempt to restore or grow a communicator, and the last two follow a fault. */
+typedef enum {
+    TT_MOTION_COMMIT,
+    TT_MOTION_RETRY,
+    TT_MOTION_GIVE_UP, /* plus the tutti_status_t to return */
+    TT_MOTION_RESTORE = TT_MOTION_GIVE_UP + TUTTI_ERR_ABORTED + 1,
+    TT_MOTION_SHRINK
+} tt_motion_t;
+
+/* Collective over the survivors, who all get the same members and the same *motion. Raises a fault
+ * on `failed` if it has none. If a member has died meanwhile, *survivors has failed too, and can be
+ * shrunk in turn. */
+tutti_status_t tt_monitor_shrink(tt_monitor_t *failed, tt_motion_t *motion,
+                                 const tt_monitor_options_t *options, tt_monitor_t **survivors);
+
+/* Sleeps without a time limit. Returns true once this rank should call tt_monitor_shrink, and false
+ * once all of `job_ranks` are gone from the communicator. */
+bool tt_monitor_await_shrink(tt_monitor_t *monitor, const int *job_ranks, int count);
 
 /* Collective, for communicators that have no data path yet. `bytes` is the same on every rank. A
  * fault ends it, and so does one of `parent`, which may be NULL. */
@@ -60,6 +75,7 @@ int tt_monitor_rank(const tt_monitor_t *monitor);
 int tt_monitor_size(const tt_monitor_t *monitor);
 bool tt_monitor_is_world(const tt_monitor_t *monitor);
 const int *tt_monitor_job_ranks(const tt_monitor_t *monitor);
+int tt_rank_of(const tt_monitor_t *monitor, int job_rank); /* TT_NOBODY if it is no member */
 /* Not 0, the same on all its ranks, and different for each communicator of each job. */
 uint64_t tt_monitor_number(const tt_monitor_t *monitor);
 void tt_monitor_set_name(tt_monitor_t *monitor, const char *name);

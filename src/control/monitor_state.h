@@ -145,8 +145,7 @@ tutti_status_t tt_monitor_new(tt_control_t *control, uint64_t id, int *job_ranks
 tutti_status_t tt_monitor_derive(tt_monitor_t *parent, uint64_t label, const int *ranks, int size,
                                  const tt_monitor_options_t *options, tt_monitor_t **monitor);
 void tt_monitor_free(tt_monitor_t *monitor);
-int tt_rank_of(const tt_monitor_t *monitor, int job_rank); /* TT_NOBODY if it is no member */
-void tt_monitor_wait(tt_monitor_t *monitor);               /* as tt_control_wait */
+void tt_monitor_wait(tt_monitor_t *monitor); /* as tt_control_wait */
 void tt_monitor_wake_caller(const tt_monitor_t *monitor);
 
 /* ---- monitors.c: the job's list of them ---- */

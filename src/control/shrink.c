@@ -4,7 +4,10 @@
  * there proposes the set, or proposes again the one that it has accepted. Ranks accept the proposal
  * of the highest proposer, and gossip who has. A proposal that every remaining member has accepted
  * is decided, and a decision beats any proposal. This is safe because "gone" is never wrong: a rank
- * that was taken for dead is expelled. */
+ * that was taken for dead is expelled.
+ *
+ * Each announcement has a motion, and the proposal carries the highest. So a shrink also lets the
+ * survivors agree on whether something has succeeded for all of them. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,6 +18,12 @@
 static uint8_t *accepters(const tt_monitor_t *monitor)
 {
     return monitor->shrink.sets + tt_set_bytes(monitor->size);
+}
+
+/* For a rank that is shrinking. */
+static tt_motion_t motion_of(const tt_monitor_t *monitor, int rank)
+{
+    return (tt_motion_t)monitor->members.roster.ranks[rank].calls;
 }
 
 static void spread(tt_monitor_t *monitor)
@@ -71,9 +80,13 @@ static void propose_if_lowest(tt_monitor_t *monitor)
             return;
     if (proposal->proposer >= monitor->rank)
         return;
-    for (int rank = 0; proposal->proposer == TT_NOBODY && rank < monitor->size; rank++)
-        if (!tt_member_is_gone(monitor, rank))
-            tt_set_add(monitor->shrink.sets, rank);
+    for (int rank = 0; proposal->proposer == TT_NOBODY && rank < monitor->size; rank++) {
+        if (tt_member_is_gone(monitor, rank))
+            continue;
+        tt_set_add(monitor->shrink.sets, rank);
+        if (motion_of(monitor, rank) > proposal->motion)
+            proposal->motion = motion_of(monitor, rank);
+    }
     proposal->proposer = monitor->rank;
     memset(accepters(monitor), 0, tt_set_bytes(monitor->size));
 }
@@ -132,7 +145,7 @@ static tutti_status_t time_out(tt_monitor_t *monitor)
                    monitor->control->settings.timeout, text.text);
 }
 
-static tutti_status_t agree(tt_monitor_t *monitor)
+static tutti_status_t agree(tt_monitor_t *monitor, tt_motion_t *motion)
 {
     tt_control_t *control = monitor->control;
     tt_shrink_t *shrink = &monitor->shrink;
@@ -141,10 +154,11 @@ static tutti_status_t agree(tt_monitor_t *monitor)
                                      tt_who(monitor, monitor->rank).text);
 
     if (shrink->this_rank_began)
-        return tt_fail(TUTTI_ERR_INVALID, "a communicator can be shrunk only once");
+        return tt_fail(TUTTI_ERR_INVALID,
+                       "a communicator can be shrunk only once, or restored once");
     shrink->this_rank_began = true;
     tt_take_fault(monitor, &fault);
-    tt_take_member_update(monitor, &(tt_update_t){monitor->rank, TT_SHRINKING, 0});
+    tt_take_member_update(monitor, &(tt_update_t){monitor->rank, TT_SHRINKING, *motion});
     advance(monitor);
     while (!shrink->proposal.decided && control->thread.running &&
            !tt_member_is_gone(monitor, monitor->rank)) {
@@ -154,9 +168,11 @@ static tutti_status_t agree(tt_monitor_t *monitor)
     }
     if (!shrink->proposal.decided || !tt_set_has(shrink->sets, monitor->rank) ||
         tt_member_is_gone(monitor, monitor->rank))
-        return tt_fail(TUTTI_ERR_PEER_FAILED, "%s was expelled, and cannot go on: %s",
-                       tt_who(monitor, monitor->rank).text, monitor->fault.why.text);
+        return tt_fail(control->breakdown ? control->breakdown : TUTTI_ERR_PEER_FAILED,
+                       "%s was expelled, and cannot go on: %s", tt_who(monitor, monitor->rank).text,
+                       monitor->fault.why.text);
     tt_send_proposal(monitor, TT_NOBODY);
+    *motion = (tt_motion_t)shrink->proposal.motion;
     return TUTTI_OK;
 }
 
@@ -178,18 +194,47 @@ static tutti_status_t open_successor(tt_monitor_t *failed, const tt_monitor_opti
     return status;
 }
 
-tutti_status_t tt_monitor_shrink(tt_monitor_t *failed, const tt_monitor_options_t *options,
-                                 tt_monitor_t **survivors)
+tutti_status_t tt_monitor_shrink(tt_monitor_t *failed, tt_motion_t *motion,
+                                 const tt_monitor_options_t *options, tt_monitor_t **survivors)
 {
     *survivors = NULL;
     tt_control_lock(failed->control);
 
-    tutti_status_t status = agree(failed);
+    tutti_status_t status = agree(failed, motion);
     /* The others now count on this rank, so it cannot drop out in any milder way. */
     if (status == TUTTI_OK && (status = open_successor(failed, options, survivors)) != TUTTI_OK)
         tt_break_down(failed->control, status);
     tt_control_unlock(failed->control);
     return status;
+}
+
+static bool any_remains(const tt_monitor_t *monitor, const int *job_ranks, int count)
+{
+    for (int i = 0; i < count; i++) {
+        int rank = tt_rank_of(monitor, job_ranks[i]);
+
+        if (rank != TT_NOBODY && !tt_member_is_gone(monitor, rank))
+            return true;
+    }
+    return false;
+}
+
+bool tt_monitor_await_shrink(tt_monitor_t *monitor, const int *job_ranks, int count)
+{
+    tt_control_t *control = monitor->control;
+    bool is_due;
+
+    tt_control_lock(control);
+    for (;;) {
+        /* The shrink tells a rank that it was expelled. */
+        is_due = monitor->shrink.any_rank_began || !control->thread.running ||
+                 tt_member_is_gone(monitor, monitor->rank);
+        if (is_due || !any_remains(monitor, job_ranks, count))
+            break;
+        tt_control_wait(control, TT_LONGEST_SLEEP);
+    }
+    tt_control_unlock(control);
+    return is_due;
 }
 
 bool tt_monitor_is_shrinking(tt_monitor_t *monitor)
@@ -212,6 +257,7 @@ static const tt_monitor_t *find_shrink_that_waits(const tt_monitor_t *monitor, i
         int rank = other->shrink.any_rank_began ? tt_rank_of(other, job_rank) : TT_NOBODY;
 
         if (other != monitor && rank != TT_NOBODY && tt_state_of(other, rank) == TT_SHRINKING &&
+            motion_of(other, rank) >= TT_MOTION_RESTORE &&
             tt_state_of(other, other->rank) == TT_PRESENT)
             return other;
     }

@@ -61,6 +61,7 @@ typedef struct {
     int parent;
     tt_ip_t root_ip;
     bool overdue;
+    uint64_t origin; /* as in tt_bootstrap_t */
 } tt_join_tree_t;
 
 typedef struct {
@@ -117,6 +118,7 @@ struct tt_control {
     tt_mesh_t mesh;
     tt_roster_t roster;
     LIST_HEAD(, tt_known_death) deaths;
+    tutti_status_t breakdown; /* why this process could not go on, or TUTTI_OK */
     tt_monitors_t monitors;
     tt_survey_t survey;
     tt_queries_t queries;
@@ -209,8 +211,9 @@ void tt_poll_membership(tt_control_t *control);
 void tt_control_quit(tt_control_t *control);
 void tt_free_deaths(tt_control_t *control);
 
-/* ---- join_client.c ---- */
+/* ---- join.c, join_client.c ---- */
 
+void tt_hear_origin(tt_control_t *control, const tt_neighbour_t *sender, uint64_t origin);
 void tt_hear_procs(tt_control_t *control, const tt_neighbour_t *sender,
                    const tt_control_message_t *message);
 

@@ -79,6 +79,9 @@ void tt_dispatch(tt_control_t *control, tt_neighbour_t *sender, const tt_control
     case TT_PROCS:
         tt_hear_procs(control, sender, message);
         break;
+    case TT_ORIGIN:
+        tt_hear_origin(control, sender, message->head.origin);
+        break;
     case TT_OVERDUE:
         if (!control->tree.overdue)
             tt_mesh_send(control, sender, TT_OVERDUE, NULL, NULL, 0);

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "bootstrap/bootstrap.h"
+
 #define FLUSH_SECONDS 1.5
 
 tutti_status_t tt_job_new(const tt_settings_t *settings, const char *name, tt_job_t **result)
@@ -46,10 +48,11 @@ static void tick(void *transport)
     tt_job_transport_tick(transport);
 }
 
-tutti_status_t tt_job_start(tt_job_t *job, const tutti_comm_params_t *params,
+tutti_status_t tt_job_start(tt_job_t *job, tt_bootstrap_t *bootstrap,
                             const tt_monitor_options_t *options, tt_monitor_t **world)
 {
-    TT_TRY(tt_control_create(params, &job->settings, options, &job->control, world));
+    job->root = bootstrap->root;
+    TT_TRY(tt_control_create(bootstrap, options, &job->control, world));
 
     tt_job_transport_params_t links = {.rank = tt_monitor_rank(*world),
                                        .size = tt_monitor_size(*world),

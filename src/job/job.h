@@ -1,6 +1,6 @@
 /* A job owns the costly things: the control plane, the transport and the progress thread. There is
- * one for each tutti_comm_create. The communicators that derive from it share it, and it is freed
- * with the last of them. */
+ * one for each bootstrap. The communicators that derive from it share it, and it is freed with the
+ * last of them. */
 #ifndef TT_JOB_JOB_H
 #define TT_JOB_JOB_H
 
@@ -13,6 +13,7 @@ typedef struct {
     tt_settings_t settings;
     char name[TT_NAME_BYTES];
     tt_log_t log;
+    tt_root_t root; /* where its ranks met, and where they meet again to restore it */
     tt_control_t *control;
     tt_job_transport_t *transport;
     tt_progress_thread_t progress;
@@ -27,7 +28,7 @@ tutti_status_t tt_job_new(const tt_settings_t *settings, const char *name, tt_jo
 
 /* Collective: joins the other ranks, and sets the links up. *world is set as soon as the ranks have
  * joined, even if this fails later. */
-tutti_status_t tt_job_start(tt_job_t *job, const tutti_comm_params_t *params,
+tutti_status_t tt_job_start(tt_job_t *job, tt_bootstrap_t *bootstrap,
                             const tt_monitor_options_t *options, tt_monitor_t **world);
 
 tt_job_t *tt_job_hold(tt_job_t *job);

@@ -24,6 +24,9 @@ const tt_setting_t tt_setting_table[] = {
      "The root address: rank 0's host and port, or a path on a shared file system."},
     {"TUTTI_SECRET", "", "any text", FIELD(secret, secret), LOCAL,
      "The job secret that members prove to each other. tutti-run makes one."},
+    {"TUTTI_RESPAWNED", "0", "0, 1", FIELD(flag, respawned), LOCAL,
+     "Says that this process takes a failed one's place, so that its first bootstrap begins again "
+     "if another rank fails meanwhile. tutti-run sets it."},
     {"TUTTI_INTERFACE", "", "an interface's name", FIELD(text, interface), LOCAL,
      "The network interface of the control plane, when the one found is wrong."},
     {"TUTTI_RAILS", "", "up to 4 interfaces, such as eth0,eth1", FIELD(text, rails), AGREED,

@@ -19,6 +19,7 @@ typedef struct {
     int size;
     char address[TT_TEXT_BYTES];
     char secret[TT_TEXT_BYTES];
+    bool respawned;
     char interface[TT_TEXT_BYTES];
     char rails[TT_TEXT_BYTES];
     tt_calibration_t fabric;

@@ -9,8 +9,9 @@ source "$(dirname "$0")/hosts.sh"
 source "$(dirname "$0")/slurm.sh"
 
 tests=(two_by_two one_and_three four_by_two with_the_read_link hierarchy_saves_traffic cut_link
-    self_check rails containers_of_one_name open_mpi mpich pytorch slurm)
+    self_check rails containers_of_one_name replaced_by_hand open_mpi mpich pytorch slurm)
 rank=$PWD/tests/cluster/rank
+heat=$PWD/examples/heat
 patience=(timeout 120)
 
 needs() {
@@ -145,18 +146,71 @@ test_containers_of_one_name() {
     done
 }
 
+# outlives COUNT COMMAND...: four ranks of examples/heat lose that many, and end with the right bits.
+outlives() {
+    local bits
+
+    bits=$(UCX_NET_DEVICES=lo on host0 "$PWD/tutti-run" -n 4 "$heat" | sed 's/.*bits //')
+    # A launcher's status tells of the deaths.
+    "${@:2}" >"$work/ranks" || true
+    grep "^after $1 replacements, .* bits $bits\$" "$work/ranks"
+}
+
+# Runs its arguments again whenever they are killed, so that the launcher sees no failure.
+# shellcheck disable=SC2016 # the inner shell expands these
+again=(sh -c 'until "$@"; do [ $? -gt 128 ] || exit; export TUTTI_RESPAWNED=1; done' -)
+
+heat_on() {
+    TUTTI_RANK=$2 TUTTI_SIZE=4 TUTTI_ADDRESS=$work/bootstrap on "$1" "${patience[@]}" "$heat" 0 3
+}
+
+# Rank 0 comes back on a host that the job has not had before, and rank 3 on rank 0's old one.
+replace_by_hand() {
+    local processes=()
+
+    { heat_on host0 0 || heat_on host2 0; } &
+    processes+=($!)
+    for r in 1 2; do
+        heat_on host1 "$r" &
+        processes+=($!)
+    done
+    heat_on host1 3 || heat_on host0 3
+    wait_for_each "${processes[@]}"
+}
+
+test_replaced_by_hand() {
+    outlives 2 replace_by_hand
+}
+
+# With --enable-recovery on several hosts, Open MPI 4.1's mpirun may stay after its last rank.
+until_result() {
+    "$@" &
+    await grep -q bits "$work/ranks"
+    kill -9 "$(<"$work/mpirun.pid")"
+}
+
 test_open_mpi() {
-    needs mpirun.openmpi
     # The interface is named for mpirun's own daemons.
-    ranks_pass 4 on host0 "${patience[@]}" mpirun.openmpi --allow-run-as-root --bind-to none \
-        --mca plm_rsh_agent "$work/rsh" --mca oob_tcp_if_include eth0 --host host0:2,host1:2 \
-        "$rank" collectives 2
+    local mpirun=(on host0 "${patience[@]}" mpirun.openmpi --allow-run-as-root --bind-to none
+        --mca plm_rsh_agent "$work/rsh" --mca oob_tcp_if_include eth0)
+
+    needs mpirun.openmpi
+    ranks_pass 4 "${mpirun[@]}" --host host0:2,host1:2 "$rank" collectives 2
+    outlives 2 until_result "${mpirun[@]}" --enable-recovery --report-pid "$work/mpirun.pid" \
+        --host host0:3,host1:3 "$heat" --spares 2 0 3
+    outlives 2 "${mpirun[@]}" -x TUTTI_ADDRESS="$work/bootstrap" --host host0:2,host1:2 \
+        "${again[@]}" "$heat" 0 3
 }
 
 test_mpich() {
+    local mpiexec=(on host0 "${patience[@]}" mpiexec.hydra -launcher rsh -launcher-exec "$work/rsh"
+        -hosts "host1:1,host2:3")
+
     needs mpiexec.hydra
-    ranks_pass 4 on host0 "${patience[@]}" mpiexec.hydra -launcher rsh -launcher-exec "$work/rsh" \
-        -hosts host1:1,host2:3 -n 4 "$rank" collectives 2
+    ranks_pass 4 "${mpiexec[@]}" -n 4 "$rank" collectives 2
+    outlives 2 "${mpiexec[@]}" -n 4 -env TUTTI_ADDRESS "$work/bootstrap" "${again[@]}" "$heat" 0 3
+    # shellcheck disable=SC2016 # the inner shell expands these
+    outlives 2 "${mpiexec[@]}" -n 6 sh -c '"$@" || [ $? -gt 128 ]' - "$heat" --spares 2 0 3
 }
 
 two_torchrun_agents() {
@@ -164,7 +218,7 @@ two_torchrun_agents() {
 
     for node in 0 1; do
         on "host$node" "${patience[@]}" torchrun --nnodes 2 --node-rank "$node" --nproc-per-node 2 \
-            --master-addr host0 --no-python "$rank" collectives 2 &
+            --master-addr host0 --no-python "$@" &
         agents+=($!)
     done
     wait_for_each "${agents[@]}"
@@ -172,7 +226,8 @@ two_torchrun_agents() {
 
 test_pytorch() {
     needs torchrun
-    ranks_pass 4 two_torchrun_agents
+    ranks_pass 4 two_torchrun_agents "$rank" collectives 2
+    outlives 2 two_torchrun_agents "${again[@]}" "$heat" 0 3
 }
 
 # launcher NAME COUNT: prints the command that starts that many ranks on this host.
@@ -216,6 +271,8 @@ test_slurm() {
                 "$rank" collectives "$nodes"
         done
     done
+    outlives 2 on host0 "${patience[@]}" srun --no-kill --nodes 2 --ntasks 6 "$heat" --spares 2 0 3
+    outlives 2 on host0 "${patience[@]}" srun --nodes 2 --ntasks 4 "${again[@]}" "$heat" 0 3
     nest_launchers
 }
 

@@ -19,7 +19,8 @@ EXTRA_DIST += tests/cluster/check_cluster.sh tests/cluster/check_verbs.sh tests/
 	tests/cluster/check_links.sh tests/cluster/check_top.sh
 
 .PHONY: check-cluster check-verbs
-check-cluster: tests/cluster/rank tutti-perf tests/inspect/troubled tutti-top tutti-trace
+check-cluster: tests/cluster/rank tutti-perf tests/inspect/troubled tutti-top tutti-trace \
+	tutti-run examples/heat
 	$(srcdir)/tests/cluster/check_cluster.sh || [ $$? -eq 77 ]
 	$(srcdir)/tests/cluster/check_links.sh || [ $$? -eq 77 ]
 	$(srcdir)/tests/cluster/check_top.sh || [ $$? -eq 77 ]

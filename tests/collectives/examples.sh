@@ -24,3 +24,7 @@ done
 expect 3 'all 3000 entries are right$' -n 3 examples/window
 expect 1 '^3 ranks counted 78498 primes below 1000000$' -n 4 --keep-going examples/survive
 expect 1 '^2 ranks counted 78498 primes below 1000000$' -n 3 --keep-going examples/survive 0
+
+bits=$(./tutti-run -n 4 examples/heat | sed -n 's/.*bits //p')
+expect 1 "^after 3 replacements, .* bits $bits\$" -n 4 --respawn 3 examples/heat 2 0 3
+expect 1 "^after 3 replacements, .* bits $bits\$" -n 8 --keep-going examples/heat --spares 4 1 0 2

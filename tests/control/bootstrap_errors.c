@@ -76,8 +76,10 @@ static void decline(const tutti_comm_params_t *params, void *decliner)
     }
 
     member_t *member = new_member(params);
+    tt_bootstrap_t bootstrap;
+    CHECK_OK(tt_bootstrap_begin(&bootstrap, params, &member->settings, ""));
     tt_set_error("the moon is full");
-    tt_control_decline(params, &member->settings);
+    tt_control_decline(&bootstrap);
     CHECK(strcmp(tutti_last_error(), "the moon is full") == 0);
     free_member(member);
 }

@@ -30,7 +30,9 @@ static void handle(tt_control_t *control, const tt_control_message_t *message)
     tt_text_t text = {0};
 
     if (!config.length)
-        tt_config_describe(&control->settings, "", RANKS, &config);
+        tt_config_describe(
+            &(tt_bootstrap_t){.root.size = RANKS, .settings = &control->settings, .log.name = ""},
+            &config);
     if (message->type == TT_JOIN_REQUEST)
         tt_configs_differ(&config, message, &text);
     tt_dispatch(control, &sender, message);

@@ -58,8 +58,10 @@ static tutti_status_t note_ranks(member_t *member, const member_t *parent, tutti
 
 tutti_status_t try_join(member_t *member, const tutti_comm_params_t *params)
 {
-    TT_TRY(tt_control_create(params, &member->settings, &member->options, &member->control,
-                             &member->monitor));
+    tt_bootstrap_t bootstrap;
+
+    TT_TRY(tt_bootstrap_begin(&bootstrap, params, &member->settings, member->options.name));
+    TT_TRY(tt_control_create(&bootstrap, &member->options, &member->control, &member->monitor));
     return note_ranks(member, NULL, TUTTI_OK);
 }
 
@@ -89,7 +91,8 @@ member_t *derive(member_t *parent, const int *ranks, int size)
 tutti_status_t try_shrink(member_t *failed, member_t *next)
 {
     return note_ranks(next, failed,
-                      tt_monitor_shrink(failed->monitor, &next->options, &next->monitor));
+                      tt_monitor_shrink(failed->monitor, &(tt_motion_t){TT_MOTION_SHRINK},
+                                        &next->options, &next->monitor));
 }
 
 member_t *shrink(member_t *failed)

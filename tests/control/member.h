@@ -2,6 +2,7 @@
 #ifndef TEST_MEMBER_H
 #define TEST_MEMBER_H
 
+#include "bootstrap/bootstrap.h"
 #include "control/control.h"
 #include "support/harness.h"
 

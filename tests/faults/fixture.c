@@ -156,6 +156,24 @@ double processor_seconds(void)
     return (double)used.tv_sec + (double)used.tv_nsec * 1e-9;
 }
 
+static int compare_times(const void *left, const void *right)
+{
+    double difference = *(const double *)left - *(const double *)right;
+
+    return (difference > 0) - (difference < 0);
+}
+
+void sort_times(double *seconds, size_t count)
+{
+    qsort(seconds, count, sizeof *seconds, compare_times);
+}
+
+void await_death(const fixture_t *fixture, int process)
+{
+    while (!fixture->pids[process] || kill(fixture->pids[process], 0) == 0)
+        sleep_seconds(0.002);
+}
+
 void await_stop(const fixture_t *fixture, int rank)
 {
     char path[64];

@@ -7,7 +7,7 @@
 #include "collectives/support/gate.h"
 #include "collectives/support/link_modes.h"
 
-#define FIXTURE_MAX_RANKS 8
+#define FIXTURE_MAX_RANKS 12
 /* Added to each promised time, for a busy machine. check-faults reports the real times. */
 #define SLACK_SECONDS 8.0
 
@@ -45,6 +45,10 @@ double strike_after(double seconds, int signal);
 /* That this process has used. */
 double processor_seconds(void);
 
+void sort_times(double *seconds, size_t count);
+
+/* Returns once the job's process with that number has ended. */
+void await_death(const fixture_t *fixture, int process);
 void await_stop(const fixture_t *fixture, int rank);
 /* Once for each stop: a second SIGCONT could cancel LeakSanitizer's stop at that rank's exit. */
 void resume(const fixture_t *fixture, int rank);

@@ -7,7 +7,7 @@ fault_tests = tests/faults/promises tests/faults/aftermath tests/faults/embeddin
 	tests/faults/process_state tests/faults/limits \
 	tests/faults/resources tests/faults/moments tests/faults/seeded \
 	tests/faults/siblings tests/faults/backlog tests/faults/data_link tests/faults/explanations \
-	tests/faults/isolation
+	tests/faults/isolation tests/faults/elastic
 check_PROGRAMS += $(fault_tests)
 TESTS += $(fault_tests)
 
@@ -27,17 +27,27 @@ tests_faults_siblings_LDADD = $(faults_ldadd)
 tests_faults_backlog_LDADD = $(faults_ldadd)
 tests_faults_data_link_LDADD = $(faults_ldadd)
 tests_faults_isolation_LDADD = $(faults_ldadd)
+tests_faults_elastic_LDADD = $(faults_ldadd)
+tests_faults_elastic_LDFLAGS = -Wl,--wrap=tt_monitor_shrink
 tests_faults_explanations_LDADD = $(faults_ldadd)
 tests_faults_explanations_LDFLAGS = -Wl,--wrap=tt_selector_create
 tests_faults_seeded_SOURCES = tests/faults/seeded.c tests/faults/workload.c tests/faults/workload.h
 tests_faults_seeded_LDADD = $(faults_ldadd)
 
+EXTRA_PROGRAMS += tests/faults/restore_time
+CLEANFILES += tests/faults/restore_time
+tests_faults_restore_time_LDADD = $(faults_ldadd)
+
 TRIALS = 2000
 SEED = 1
+RECOVERY = any
 
-.PHONY: check-faults check-leaks
+.PHONY: check-faults check-leaks time-restore
 check-faults: tests/faults/seeded
-	tests/faults/seeded $(TRIALS) $(SEED)
+	tests/faults/seeded $(TRIALS) $(SEED) $(RECOVERY)
+
+time-restore: tests/faults/restore_time tutti-run
+	./tutti-run -n 8 --respawn 80 tests/faults/restore_time 80
 
 check-leaks: tests/faults/resources
 	tests/faults/resources --long

@@ -196,6 +196,30 @@ static void creating_and_destroying_leaves_nothing(void)
     CU_ASSERT_EQUAL(run_side_by_side(TT_COUNT(modes), 3, play_pair, &(faulty_body_t){cycle}), 0);
 }
 
+static void restore_again_and_again(const tutti_comm_params_t *params, fixture_t *fixture)
+{
+    tutti_comm_t *comm = join(params);
+    usage_t before = {0};
+
+    (void)fixture;
+    for (int i = -3; i < cycles; i++) {
+        tutti_comm_t *whole;
+
+        if (i == 0)
+            before = usage();
+        CHECK_OK(tutti_comm_restore(comm, 0, &whole));
+        CHECK_OK(tutti_comm_destroy(comm));
+        comm = whole;
+    }
+    check_flat(before, 32 * TT_KIB);
+    CHECK_OK(tutti_comm_destroy(comm));
+}
+
+static void restoring_leaves_nothing(void)
+{
+    play_pair(0, &(faulty_body_t){restore_again_and_again});
+}
+
 static void calls_leave_nothing(void)
 {
     CU_ASSERT_EQUAL(run_side_by_side(TT_COUNT(modes), 3, play_pair, &(faulty_body_t){repeat}), 0);
@@ -313,12 +337,57 @@ static void every_failing_allocation_gives_an_error(void)
     }
 }
 
+/* The other rank waits in vain if the victim drops out, and on a busy machine may do so anyway. */
+static void starve_a_restore(const tutti_comm_params_t *params, fixture_t *fixture)
+{
+    const starvation_t *starvation = fixture->argument;
+    bool is_victim = params->rank == starvation->victim;
+    tutti_comm_t *comm = join(params);
+    tutti_comm_t *whole;
+
+    gate_meet(&fixture->gate, params->size);
+    allocations_left = is_victim ? starvation->allocation : -1;
+
+    tutti_status_t status =
+        tutti_comm_restore(comm, starvation->allocation == INT_MAX ? 0 : 0.5, &whole);
+    if (is_victim && starvation->allocation == INT_MAX)
+        *starvation->made = INT_MAX - allocations_left;
+    allocations_left = -1;
+    if (status == TUTTI_OK)
+        status = tutti_barrier(whole, NULL);
+    CHECK_THAT(status == TUTTI_OK || status == TUTTI_ERR_NO_MEMORY || status == TUTTI_ERR_TIMEOUT ||
+                   (!is_victim && status == TUTTI_ERR_PEER_FAILED),
+               "allocation %d: %s", starvation->allocation, tutti_last_error());
+    tutti_comm_destroy(comm);
+    tutti_comm_destroy(whole);
+}
+
+static bool lose_one_in_a_restore(int allocation, void *made)
+{
+    starvation_t starvation = {.victim = allocation % 2, .allocation = allocation, .made = made};
+
+    return run_faulty_job(MODE_COUNT, (job_t){.size = 2, .argument = &starvation},
+                          starve_a_restore);
+}
+
+static void a_restore_survives_each_failing_allocation(void)
+{
+    int *made = shared_memory(sizeof *made);
+
+    lose_one_in_a_restore(INT_MAX, made);
+    CU_ASSERT(*made > 0);
+    CU_ASSERT_EQUAL(run_side_by_side(*made, 12, lose_one_in_a_restore, made), 0);
+}
+
 int main(int argc, char **argv)
 {
-    const test_t tests[] = {TEST(creating_and_destroying_leaves_nothing), TEST(calls_leave_nothing),
+    const test_t tests[] = {TEST(creating_and_destroying_leaves_nothing),
+                            TEST(restoring_leaves_nothing),
+                            TEST(calls_leave_nothing),
                             TEST(reads_in_flight_share_the_slots),
                             TEST(a_repeated_call_allocates_nothing),
-                            TEST(every_failing_allocation_gives_an_error)};
+                            TEST(every_failing_allocation_gives_an_error),
+                            TEST(a_restore_survives_each_failing_allocation)};
     bool is_long = argc > 1 && strcmp(argv[1], "--long") == 0;
 
     if (is_long) {

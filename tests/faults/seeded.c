@@ -1,8 +1,10 @@
 /* Kills, stops, mismatches, memory limits and cut data links at random ranks, moments, sizes,
- * algorithms and links. Survivors check every result, shrink, and work on.
+ * algorithms and links. Survivors check every result, recover, and work on.
  *
- * Usage: seeded [TRIALS [SEED]]. Trial i has seed SEED + i, so `seeded 1 N` repeats the one with
- * seed N. */
+ * Usage: seeded [TRIALS [SEED [any|shrink|elastic]]]. Trial i has seed SEED + i, so `seeded 1 N`
+ * repeats the one with seed N. The last argument limits the ways to recover.
+ *
+ * The job's processes beyond the communicator's size are the replacements, spares and newcomers. */
 #include <inttypes.h>
 #include <math.h>
 #include <signal.h>
@@ -27,13 +29,23 @@ typedef enum { KILL, STOP, MISMATCH, MEMORY, CUT, FAULT_KINDS } fault_t;
 
 static const char *const fault_names[] = {"kill", "stop", "mismatch", "memory", "cut"};
 
+/* GROW shrinks first. */
+typedef enum { SHRINK, RESTORE, SPARES, GROW, RECOVERY_KINDS } recovery_t;
+
+static const char *const recovery_names[] = {"shrink", "restore", "spares", "grow"};
+
 typedef struct {
     uint64_t seed;
     fault_t fault;
     int size;
     int victim;
-    int second_victim; /* is killed while it shrinks */
+    int second_victim; /* is killed while it recovers */
     int odd_call;      /* at which any fault but a kill or a stop begins */
+    recovery_t recovery;
+    int newcomers;
+    bool loses_newcomer; /* the first is killed as it joins, and a last process takes its place */
+    tutti_id_t id;       /* to grow by */
+    atomic_bool has_id;
     bool has_parts, has_steps;
     bool patient; /* nobody shrinks before all have their error */
     /* From the fault, or from the start of the call if that is later, to its error. */
@@ -54,6 +66,7 @@ typedef struct {
 static int trials = 24;
 static uint64_t first_seed = 1;
 static bool can_cut;
+static bool draws_shrink = true, draws_elastic = true;
 
 static int pick(uint64_t seed, unsigned topic, int limit)
 {
@@ -226,18 +239,18 @@ static void judge(const failure_t *failure, fixture_t *fixture, int rank)
     CHECK(plan->detection[rank] < SILENCE_SECONDS + SLACK_SECONDS);
 }
 
-static tutti_comm_t *recover(tutti_comm_t *failed, const failure_t *failure)
+static tutti_comm_t *recover(tutti_comm_t *failed, const failure_t *failure, bool restores)
 {
-    tutti_comm_t *survivors;
+    tutti_comm_t *next;
 
-    CHECK_OK(tutti_comm_shrink(failed, &survivors));
+    CHECK_OK(restores ? tutti_comm_restore(failed, 0, &next) : tutti_comm_shrink(failed, &next));
     check_scribbles();
     if (failure->trial) {
         CHECK_THAT(trial_digest(failure->trial) == failure->digest, "written after the error");
         trial_free(failure->trial);
     }
     CHECK_OK(tutti_comm_destroy(failed));
-    return survivors;
+    return next;
 }
 
 static bool is_fatal(fault_t fault)
@@ -251,6 +264,42 @@ static uint64_t doomed_ranks(const plan_t *plan)
            (plan->second_victim == NOBODY ? 0 : 1U << plan->second_victim);
 }
 
+static int process_count(const plan_t *plan)
+{
+    return plan->size + plan->newcomers + plan->loses_newcomer;
+}
+
+static uint64_t doomed_processes(const plan_t *plan)
+{
+    return doomed_ranks(plan) | (uint64_t)plan->loses_newcomer << plan->size;
+}
+
+static int survivor_count(const plan_t *plan)
+{
+    return plan->size - __builtin_popcountll(doomed_ranks(plan));
+}
+
+static int final_size(const plan_t *plan)
+{
+    if (plan->recovery == RESTORE || plan->recovery == SPARES)
+        return plan->size;
+    return survivor_count(plan) + plan->newcomers;
+}
+
+/* The rank that a process should end with, unless it is a spare. */
+static int final_rank(const plan_t *plan, int process)
+{
+    int newcomer = process == plan->size + plan->newcomers ? 0 : process - plan->size;
+
+    if (plan->recovery == RESTORE && newcomer >= 0)
+        return newcomer == 0 ? plan->victim : plan->second_victim;
+    if (plan->recovery == RESTORE || plan->recovery == SPARES)
+        return process;
+    if (newcomer >= 0)
+        return survivor_count(plan) + newcomer;
+    return process - __builtin_popcountll(doomed_ranks(plan) & ((1U << process) - 1));
+}
+
 /* TCP tries again about as much later as it has tried so far. */
 static void await_repair(const fixture_t *fixture, bool repairs)
 {
@@ -259,27 +308,49 @@ static void await_repair(const fixture_t *fixture, bool repairs)
     sleep_seconds(tt_now() - fixture->struck_at + 0.5);
 }
 
-static void check_members(tutti_comm_t *comm, const plan_t *plan, int old_rank)
-{
-    int members[FIXTURE_MAX_RANKS];
-
-    CHECK_OK(tutti_allgather(comm, &old_rank, members, 1, TUTTI_INT32, NULL));
-    for (int rank = 0, place = 0; rank < plan->size; rank++)
-        if (!(doomed_ranks(plan) >> rank & 1))
-            CHECK(members[place++] == rank);
-}
-
-static void live_through(const tutti_comm_params_t *params, fixture_t *fixture)
+/* A process that is doomed may still be in the communicator, and then its death has to be awaited.
+ */
+static tutti_comm_t *outlive_the_doomed(tutti_comm_t *comm, fixture_t *fixture, int process,
+                                        bool restores)
 {
     const plan_t *plan = fixture->argument;
-    int survivors = plan->size - __builtin_popcountll(doomed_ranks(plan));
-    bool is_victim = params->rank == plan->victim;
 
-    /* Limits are set before a program starts. Lowering it later stands in for using memory up. */
-    if (plan->fault == MEMORY)
-        limit_memory(GENEROUS_LIMIT);
+    for (;;) {
+        int doomed = (int)(doomed_processes(plan) >> process & 1);
+        failure_t failure = {
+            .status = tutti_allreduce(comm, &doomed, &doomed, 1, TUTTI_INT32, TUTTI_MAX, NULL)};
 
-    tutti_comm_t *comm = join(params);
+        if (failure.status == TUTTI_OK && !doomed)
+            return comm;
+        if (failure.status == TUTTI_OK)
+            failure = work_until_failure(comm, fixture, false);
+        else
+            scribble_on_buffers();
+        CHECK_ERROR(failure.status, TUTTI_ERR_PEER_FAILED, "rank ");
+        comm = recover(comm, &failure, restores);
+    }
+}
+
+static tutti_comm_t *grow(tutti_comm_t *comm, plan_t *plan)
+{
+    tutti_comm_t *grown;
+
+    if (tutti_comm_rank(comm) == 0) {
+        CHECK_OK(tutti_id_create(&plan->id));
+        plan->has_id = true;
+    }
+    CHECK_OK(tutti_comm_grow(comm, &plan->id, final_size(plan), 0, &grown));
+    run_case(comm, pick_case(plan, survivor_count(plan), -3));
+    CHECK_OK(tutti_comm_destroy(comm));
+    return grown;
+}
+
+static tutti_comm_t *live_through_fault(tutti_comm_t *comm, fixture_t *fixture, int rank)
+{
+    plan_t *plan = fixture->argument;
+    bool restores = plan->recovery == RESTORE || plan->recovery == SPARES;
+    bool is_victim = rank == plan->victim;
+
     if (plan->has_parts)
         open_parts(comm, plan->seed);
     gate_meet(&fixture->gate, plan->size);
@@ -290,26 +361,78 @@ static void live_through(const tutti_comm_params_t *params, fixture_t *fixture)
         strike_after(delay, plan->fault == KILL ? SIGKILL : SIGSTOP);
     }
     failure_t failure = work_until_failure(comm, fixture, is_victim && !is_fatal(plan->fault));
-    judge(&failure, fixture, params->rank);
+    judge(&failure, fixture, rank);
     if (plan->patient) {
         gate_step(&fixture->gate);
         gate_await(&fixture->gate, 2 * plan->size - is_fatal(plan->fault));
     }
     if (plan->fault == CUT)
         await_repair(fixture, is_victim);
-    if (params->rank == plan->second_victim)
-        strike_after(pick_delay(plan->seed, 21), SIGKILL);
-    comm = recover(comm, &failure);
-    while (tutti_comm_size(comm) > survivors) {
-        failure = work_until_failure(comm, fixture, false);
-        CHECK_ERROR(failure.status, TUTTI_ERR_PEER_FAILED, "rank ");
-        comm = recover(comm, &failure);
+    if (rank == plan->second_victim)
+        strike_after(pick_delay(plan->seed, 21) * (restores ? 4 : 1), SIGKILL);
+    comm = recover(comm, &failure, restores);
+    return plan->recovery == GROW ? grow(outlive_the_doomed(comm, fixture, rank, false), plan)
+                                  : comm;
+}
+
+static tutti_comm_t *come_later(tutti_comm_params_t params, fixture_t *fixture)
+{
+    plan_t *plan = fixture->argument;
+    int process = params.rank;
+
+    params.rank = final_rank(plan, process);
+    params.size = final_size(plan);
+    if (process == plan->size + plan->newcomers)
+        await_death(fixture, plan->size);
+    if (plan->recovery == GROW) {
+        while (!plan->has_id)
+            sleep_seconds(0.002);
+        params.address = NULL;
+        params.id = &plan->id;
+    } else if (plan->fault == STOP && params.rank == plan->victim) {
+        gate_await(&fixture->gate, plan->size);
+        await_stop(fixture, params.rank);
+    } else {
+        await_death(fixture, params.rank);
     }
-    CHECK(tutti_comm_size(comm) == survivors);
-    check_members(comm, plan, params->rank);
+    sleep_seconds(pick_delay(plan->seed, 30 + (unsigned)process) * 4);
+    /* Without the setting, a newcomer gives up if rank 0 dies before it has said anything. */
+    if (plan->loses_newcomer || plan->second_victim != NOBODY || pick(plan->seed, 28, 2))
+        setenv("TUTTI_RESPAWNED", "1", 1);
+    if (plan->loses_newcomer && process == plan->size)
+        strike_after(pick_delay(plan->seed, 29) * 4, SIGKILL);
+    return join(&params);
+}
+
+static void live_through(const tutti_comm_params_t *process, fixture_t *fixture)
+{
+    const plan_t *plan = fixture->argument;
+    bool is_original = process->rank < plan->size;
+    tutti_comm_params_t params = *process;
+
+    /* Limits are set before a program starts. Lowering it later stands in for using memory up. */
+    if (plan->fault == MEMORY)
+        limit_memory(GENEROUS_LIMIT);
+    if (plan->recovery == SPARES)
+        params.spares = (size_t)plan->newcomers;
+    else
+        params.size = plan->size;
+
+    tutti_comm_t *comm = is_original || params.spares ? join(&params) : come_later(params, fixture);
+    /* Spares are taken in order. */
+    CHECK(!comm == (params.spares && process->rank >= 2 * plan->size - survivor_count(plan)));
+    if (!comm)
+        return;
+    CHECK(tutti_comm_is_replacement(comm) == !is_original);
+    if (is_original)
+        comm = live_through_fault(comm, fixture, process->rank);
+    comm = outlive_the_doomed(comm, fixture, process->rank, plan->recovery != SHRINK);
+    CHECK(tutti_comm_size(comm) == final_size(plan));
+    CHECK(params.spares && !is_original ? doomed_ranks(plan) >> tutti_comm_rank(comm) & 1
+                                        : tutti_comm_rank(comm) == final_rank(plan, process->rank));
     close_parts(comm, plan->fault >= MEMORY ? UINT64_MAX : doomed_ranks(plan));
     for (int call = 0; call < 2; call++)
-        run_case(comm, pick_case(plan, survivors, -1 - call));
+        run_case(comm, pick_case(plan, final_size(plan), -1 - call));
     CHECK_OK(tutti_comm_destroy(comm));
 }
 
@@ -337,6 +460,22 @@ static fault_t pick_fault(uint64_t seed)
     return (fault == CUT && !can_cut) || (fault == MEMORY && IS_SANITIZED) ? KILL : fault;
 }
 
+static void pick_recovery(plan_t *plan)
+{
+    static const recovery_t elastic[] = {RESTORE, RESTORE, RESTORE, SPARES, GROW, GROW};
+    int dead = plan->size - survivor_count(plan);
+
+    if (!draws_elastic || (draws_shrink && pick(plan->seed, 16, 2)))
+        return;
+    plan->recovery = elastic[pick(plan->seed, 17, TT_COUNT(elastic))];
+    if (plan->recovery == GROW)
+        plan->newcomers = 1 + pick(plan->seed, 18, 2);
+    else
+        plan->newcomers = dead + (plan->recovery == SPARES && (!dead || pick(plan->seed, 18, 2)));
+    plan->loses_newcomer =
+        plan->recovery != SPARES && plan->newcomers > 0 && pick(plan->seed, 19, 3) == 0;
+}
+
 static bool run_trial(int index, void *plans)
 {
     static const int sizes[] = {2, 2, 3, 3, 3, 4, 4, 5, 6, 8};
@@ -356,6 +495,7 @@ static bool run_trial(int index, void *plans)
     plan->victim = pick(seed, 5, plan->size);
     if (is_fatal(plan->fault) && plan->size > 2 && pick(seed, 6, 3) == 0)
         plan->second_victim = (plan->victim + 1 + pick(seed, 7, plan->size - 1)) % plan->size;
+    pick_recovery(plan);
     pick_settings(plan, env, sizeof env);
     if (plan->fault == CUT) {
         plan->patient = true;
@@ -363,21 +503,18 @@ static bool run_trial(int index, void *plans)
         enter_own_network();
     }
 
-    job_t job = {.size = plan->size, .env = env, .doomed = doomed_ranks(plan), .argument = plan};
+    job_t job = {.size = process_count(plan),
+                 .env = env,
+                 .doomed = doomed_processes(plan),
+                 .argument = plan};
     if (mode == MODE_COUNT && can_fake_hosts())
         job.ranks_per_host = 2;
     if (run_faulty_job(mode, job, live_through))
         return true;
-    fprintf(stderr, "seed %" PRIu64 " failed: %s of rank %d of %d, second victim %d, mode %d\n",
-            seed, fault_names[plan->fault], plan->victim, plan->size, plan->second_victim, mode);
+    fprintf(stderr, "seed %" PRIu64 " failed: %s of rank %d of %d, second victim %d, mode %d, %s\n",
+            seed, fault_names[plan->fault], plan->victim, plan->size, plan->second_victim, mode,
+            recovery_names[plan->recovery]);
     return false;
-}
-
-static int compare_times(const void *left, const void *right)
-{
-    double difference = *(const double *)left - *(const double *)right;
-
-    return (difference > 0) - (difference < 0);
 }
 
 static void report(const plan_t *plans, fault_t fault)
@@ -389,7 +526,7 @@ static void report(const plan_t *plans, fault_t fault)
     for (const plan_t *plan = plans; plan < plans + trials; count += plan++->fault == fault)
         for (int rank = 0; plan->fault == fault && rank < plan->size; rank++)
             slowest[count] = fmax(slowest[count], plan->detection[rank]);
-    qsort(slowest, count, sizeof *slowest, compare_times);
+    sort_times(slowest, count);
     if (count)
         printf("%-9s %6zu %8.3f %8.3f %8.3f\n", fault_names[fault], count, slowest[count / 2],
                slowest[count * 99 / 100], slowest[count - 1]);
@@ -411,6 +548,13 @@ static void survivors_get_an_error_and_work_on(void)
            failures, trials, SILENCE_SECONDS, "fault", "trials", "median", "99%", "most");
     for (int fault = 0; fault < FAULT_KINDS; fault++)
         report(plans, (fault_t)fault);
+    for (recovery_t recovery = 0; recovery < RECOVERY_KINDS; recovery++) {
+        int count = 0;
+
+        for (int i = 0; i < trials; i++)
+            count += plans[i].recovery == recovery;
+        printf("%-9s %6d\n", recovery_names[recovery], count);
+    }
     CU_ASSERT_EQUAL(failures, 0);
 }
 
@@ -431,5 +575,14 @@ int main(int argc, char **argv)
         trials = (int)number("TRIALS", argv[1], 1000000);
     if (argc > 2)
         first_seed = number("SEED", argv[2], INT64_MAX);
+    if (argc > 3 && strcmp(argv[3], "any") != 0) {
+        draws_shrink = strcmp(argv[3], "shrink") == 0;
+        draws_elastic = strcmp(argv[3], "elastic") == 0;
+    }
+    if (!draws_shrink && !draws_elastic) {
+        fprintf(stderr, "RECOVERY=%s is not valid; allowed: any, shrink, elastic\n", argv[3]);
+        return EXIT_FAILURE;
+    }
+    setenv("TUTTI_INTERFACE", "lo", 0);
     return run_tests(1, argv, &TEST(survivors_get_an_error_and_work_on), 1);
 }

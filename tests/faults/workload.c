@@ -194,13 +194,11 @@ void close_parts(tutti_comm_t *survivors, uint64_t harmed)
 {
     int most_started[3] = {0};
 
-    if (!parts[0].comm)
-        return;
-    for (const busy_part_t *part = parts; part < parts + TT_COUNT(parts); part++)
+    for (const busy_part_t *part = parts; part < parts + TT_COUNT(parts) && part->comm; part++)
         most_started[part->index] = part->started;
     CHECK_OK(tutti_allreduce(survivors, most_started, most_started, TT_COUNT(most_started),
                              TUTTI_INT32, TUTTI_MAX, NULL));
-    for (busy_part_t *part = parts; part < parts + TT_COUNT(parts); part++) {
+    for (busy_part_t *part = parts; part < parts + TT_COUNT(parts) && part->comm; part++) {
         while (part->status == TUTTI_OK &&
                (part->request || part->started <= most_started[part->index])) {
             if (!part->request)

@@ -18,8 +18,8 @@ void check_scribbles(void);
 void open_parts(tutti_comm_t *comm, uint64_t seed);
 void keep_parts_busy(void);
 
-/* Collective over the survivors. Completes each part's calls, and destroys it. A part without any
- * of the `harmed` ranks must have no error. */
+/* Collective, also for ranks without parts. Completes each part's calls, and destroys it. A part
+ * without any of the `harmed` ranks must have no error. */
 void close_parts(tutti_comm_t *survivors, uint64_t harmed);
 
 #endif

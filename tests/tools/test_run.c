@@ -120,6 +120,38 @@ static void keep_going_tolerates_only_lost_ranks(void)
     EXPECT(shell("%s 'kill -9 $$'", job), 137, "");
 }
 
+/* Rank 1 is killed in its first run, and fails in its second. */
+#define FLAKY                                                                                      \
+    "sh -c 'echo $TUTTI_RANK:$TUTTI_RESPAWNED; [ $TUTTI_RANK = 0 ] && exit; echo >>runs;"          \
+    "case $(wc -l <runs) in 1) kill -9 $$;; 2) exit 7;; esac'"
+
+static void respawn_replaces_so_many_ranks(void)
+{
+    EXPECT(shell("TUTTI_RESPAWNED=1 tutti-run --respawn 2 -n 2 " FLAKY " >out && sort out | xargs"),
+           0, "0: 1: 1:1 1:1\n");
+    CU_ASSERT_PTR_NOT_NULL(strstr(shell_output(), "replacing rank 1 (2 of 2)"));
+    EXPECT(shell("tutti-run --respawn 1 -n 2 " FLAKY), 7, "replacing rank 1 (1 of 1)");
+    EXPECT(shell("tutti-run --respawn 0 -n 2 " FLAKY), 137, "");
+    EXPECT(shell("tutti-run --respawn 9 -n 1 ./absent"), 127, "cannot run ./absent");
+    CU_ASSERT_PTR_NULL(strstr(shell_output(), "replacing"));
+}
+
+/* The survivors of this example shrink. */
+static void a_replacement_does_not_outwait_its_job(void)
+{
+    EXPECT(shell("UCX_NET_DEVICES=lo tutti-run --respawn 1 -n 3 $build/examples/survive"), 1,
+           "the replacement for rank 2 has no job to join");
+}
+
+static void a_replacement_has_its_predecessors_group_and_cores(void)
+{
+    EXPECT(
+        shell("tutti-run --respawn 2 -n 2 sh -c 'echo $TUTTI_RANK $(cut -d\" \" -f5 /proc/$$/stat)"
+              " $(grep Cpus_allowed: /proc/$$/status); [ $TUTTI_RESPAWNED ]' 2>errors |"
+              "sort | uniq -c | awk '{ print $1 }' | xargs"),
+        0, "2 2\n");
+}
+
 static void ranks_are_bound_within_the_mask(void)
 {
     static const char show[] = "grep Cpus_allowed_list /proc/self/status | cut -f 2 | sort -u";
@@ -152,6 +184,7 @@ static void mistakes_are_explained(void)
     EXPECT(shell("tutti-run -n 2"), 2, "the program is missing");
     EXPECT(shell("tutti-run -n 0 true"), 2, "\"0\"; it takes 1 to 4096");
     EXPECT(shell("tutti-run -n 1 --grace soon true"), 2, "\"soon\"");
+    EXPECT(shell("tutti-run -n 1 --respawn -1 true"), 2, "\"-1\"; it takes 0 to 1000000");
     EXPECT(shell("tutti-run -n 2 ./absent"), 127, "cannot run ./absent");
     EXPECT(shell("touch plain; tutti-run -n 1 ./plain"), 126, "cannot run ./plain");
     EXPECT(shell("TMPDIR=$PWD/absent tutti-run -n 1 true"), 125, "TMPDIR");
@@ -171,5 +204,8 @@ TEST_MAIN(TEST(ranks_learn_their_rank_and_size), TEST(each_job_has_its_own_secre
           TEST(survivors_may_report_first), TEST(stubborn_and_stopped_ranks_are_killed),
           TEST(signals_reach_the_ranks), TEST(nothing_outlives_a_job_that_ends_well),
           TEST(nothing_outlives_sigkill), TEST(a_stalled_reader_does_not_keep_the_ranks),
-          TEST(keep_going_tolerates_only_lost_ranks), TEST(ranks_are_bound_within_the_mask),
-          TEST(mistakes_are_explained), TEST(ucx_is_not_loaded))
+          TEST(keep_going_tolerates_only_lost_ranks), TEST(respawn_replaces_so_many_ranks),
+          TEST(a_replacement_does_not_outwait_its_job),
+          TEST(a_replacement_has_its_predecessors_group_and_cores),
+          TEST(ranks_are_bound_within_the_mask), TEST(mistakes_are_explained),
+          TEST(ucx_is_not_loaded))

@@ -13,6 +13,7 @@ static const char usage[] =
     "\n"
     "  -n, --ranks N      the number of ranks, 1 to 4096\n"
     "  -k, --keep-going   let the survivors go on when a rank fails\n"
+    "      --respawn N    start up to N replacements for ranks that fail\n"
     "  -p, --prefix       begin each line of output with its rank\n"
     "      --no-bind      do not bind ranks to cores\n"
     "      --grace TIME   how long ranks have to end by themselves, and again after\n"
@@ -20,11 +21,12 @@ static const char usage[] =
     "  -h, --help         print this text\n"
     "      --version      print the version\n";
 
-enum { OPTION_NO_BIND = 256, OPTION_GRACE, OPTION_VERSION };
+enum { OPTION_NO_BIND = 256, OPTION_RESPAWN, OPTION_GRACE, OPTION_VERSION };
 
 static const struct option long_options[] = {
     {"ranks", required_argument, NULL, 'n'},
     {"keep-going", no_argument, NULL, 'k'},
+    {"respawn", required_argument, NULL, OPTION_RESPAWN},
     {"prefix", no_argument, NULL, 'p'},
     {"no-bind", no_argument, NULL, OPTION_NO_BIND},
     {"grace", required_argument, NULL, OPTION_GRACE},
@@ -42,6 +44,11 @@ static void take_option(run_options_t *options, int option, const char *value)
         break;
     case 'k':
         options->keep_going = true;
+        break;
+    case OPTION_RESPAWN:
+        if (!tt_parse_int(value, 0, RUN_MAX_RESPAWNS, &options->respawns))
+            errx(RUN_EXIT_USAGE, "--respawn is \"%s\"; it takes 0 to %d replacements", value,
+                 RUN_MAX_RESPAWNS);
         break;
     case 'p':
         options->prefix = true;

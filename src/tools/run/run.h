@@ -13,6 +13,7 @@
 
 enum {
     RUN_MAX_RANKS = 4096,
+    RUN_MAX_RESPAWNS = 1000000,
     RUN_EXIT_USAGE = 2,
     RUN_EXIT_SYSTEM = 125,
     RUN_EXIT_CANNOT_RUN = 126,
@@ -25,6 +26,7 @@ typedef struct {
     bool bind;
     bool prefix;
     bool keep_going;
+    int respawns;
     double grace;
     char **command;
 } run_options_t;
@@ -51,8 +53,19 @@ run_options_t run_parse_options(int argc, char **argv);
 /* binding.c. An array of `size` CPU sets of *set_bytes each; NULL if the ranks stay unbound. */
 char *run_plan_binding(int size, size_t *set_bytes);
 
-/* spawn.c. Fills pids, and moves the caller to a session of its own. */
-tutti_status_t run_spawn_ranks(const run_job_t *job, pid_t *pids);
+/* spawn.c. What it keeps for starting a rank. The caller frees `cpu_sets`. */
+typedef struct {
+    const run_job_t *job;
+    pid_t group; /* the user's process group */
+    char *cpu_sets;
+    size_t set_bytes;
+} run_spawner_t;
+
+/* Fills pids, and moves the caller to a process group of its own. */
+tutti_status_t run_spawn_ranks(run_spawner_t *spawner, pid_t *pids);
+tutti_status_t run_respawn_rank(const run_spawner_t *spawner, int rank, pid_t *pid);
+/* Tells replacements that the job can never be whole again, so that they do not wait for that. */
+void run_call_off_replacements(const run_job_t *job);
 
 /* supervisor.c. Returns the job's exit status. */
 int run_supervise(const run_job_t *job);

@@ -3,14 +3,19 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "bootstrap/root.h"
 #include "tools/run/run.h"
 #include "util/system.h"
+
+#define ADDRESS_FORMAT "%s/bootstrap"
+#define NO_GATE (-1)
 
 static tutti_status_t export_text(const char *name, const char *value)
 {
@@ -35,9 +40,10 @@ static tutti_status_t export_job(const run_job_t *job)
     TT_TRY(tt_random(random, sizeof(random)));
     for (size_t i = 0; i < sizeof(random); i++)
         snprintf(secret + 2 * i, 3, "%02x", random[i]);
+    unsetenv("TUTTI_RESPAWNED");
     TT_TRY(export_text("TUTTI_SECRET", secret));
     TT_TRY(export_number("TUTTI_SIZE", job->options.size));
-    if (asprintf(&address, "%s/bootstrap", job->directory) < 0)
+    if (asprintf(&address, ADDRESS_FORMAT, job->directory) < 0)
         return tt_no_memory("the address");
     status = export_text("TUTTI_ADDRESS", address);
     free(address);
@@ -53,15 +59,27 @@ static bool redirect(const run_job_t *job, int rank)
            (rank == 0 || dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) >= 0);
 }
 
-static _Noreturn void become_rank(const run_job_t *job, int rank, pid_t supervisor, int gate)
+static void bind_rank(const run_spawner_t *spawner, int rank)
 {
+    size_t bytes = spawner->set_bytes;
+
+    if (spawner->cpu_sets &&
+        sched_setaffinity(0, bytes, (cpu_set_t *)(spawner->cpu_sets + rank * bytes)) != 0)
+        warn("rank %d runs unbound", rank);
+}
+
+static _Noreturn void become_rank(const run_spawner_t *spawner, int rank, pid_t supervisor,
+                                  int gate)
+{
+    const run_job_t *job = spawner->job;
     char **command = job->options.command;
     char nothing;
     bool missing;
 
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (read(gate, &nothing, 1) != 0 || getppid() != supervisor)
+    if ((gate != NO_GATE && read(gate, &nothing, 1) != 0) || getppid() != supervisor)
         _exit(RUN_EXIT_SYSTEM);
+    bind_rank(spawner, rank);
     if (!redirect(job, rank) || export_number("TUTTI_RANK", rank) != TUTTI_OK) {
         warn("cannot set up rank %d", rank);
         _exit(RUN_EXIT_SYSTEM);
@@ -74,43 +92,72 @@ static _Noreturn void become_rank(const run_job_t *job, int rank, pid_t supervis
     _exit(missing ? RUN_EXIT_NOT_FOUND : RUN_EXIT_CANNOT_RUN);
 }
 
-static tutti_status_t fork_ranks(const run_job_t *job, const int gate[2], pid_t *pids)
+static tutti_status_t fork_ranks(const run_spawner_t *spawner, const int gate[2], pid_t *pids)
 {
-    size_t set_bytes = 0;
-    char *sets = job->options.bind ? run_plan_binding(job->options.size, &set_bytes) : NULL;
     pid_t supervisor = getpid();
-    tutti_status_t status = TUTTI_OK;
 
-    for (int rank = 0; rank < job->options.size && status == TUTTI_OK; rank++) {
+    for (int rank = 0; rank < spawner->job->options.size; rank++) {
         pids[rank] = fork();
         if (pids[rank] == 0) {
             close(gate[1]);
-            become_rank(job, rank, supervisor, gate[0]);
+            become_rank(spawner, rank, supervisor, gate[0]);
         }
         if (pids[rank] < 0)
-            status = tt_fail_errno("cannot start rank %d", rank);
-        else if (sets && sched_setaffinity(pids[rank], set_bytes,
-                                           (cpu_set_t *)(sets + rank * set_bytes)) != 0)
-            warn("rank %d runs unbound", rank);
+            return tt_fail_errno("cannot start rank %d", rank);
     }
-    free(sets);
-    return status;
+    return TUTTI_OK;
 }
 
 /* The ranks wait at a gate until the directory exists, which it does only once the supervisor is
  * sure to be there to remove it. After a failure the gate stays shut. */
-tutti_status_t run_spawn_ranks(const run_job_t *job, pid_t *pids)
+tutti_status_t run_spawn_ranks(run_spawner_t *spawner, pid_t *pids)
 {
+    const run_job_t *job = spawner->job;
     int gate[2];
 
+    spawner->group = getpgrp();
+    if (job->options.bind)
+        spawner->cpu_sets = run_plan_binding(job->options.size, &spawner->set_bytes);
     TT_TRY(export_job(job));
     if (pipe2(gate, O_CLOEXEC) != 0)
         return tt_fail_errno("cannot make a pipe");
-    TT_TRY(fork_ranks(job, gate, pids));
-    setsid();
+    TT_TRY(fork_ranks(spawner, gate, pids));
+    /* A replacement can get back into the user's process group only from the same session. */
+    if (job->options.respawns > 0)
+        setpgid(0, 0);
+    else
+        setsid();
     if (mkdir(job->directory, S_IRWXU) != 0)
         return tt_fail_errno("cannot make %s (set TMPDIR to a writable directory)", job->directory);
     close(gate[0]);
     close(gate[1]);
     return TUTTI_OK;
+}
+
+tutti_status_t run_respawn_rank(const run_spawner_t *spawner, int rank, pid_t *pid)
+{
+    pid_t supervisor = getpid();
+
+    TT_TRY(export_text("TUTTI_RESPAWNED", "1"));
+
+    pid_t child = fork();
+    if (child < 0)
+        return tt_fail_errno("cannot start a replacement for rank %d", rank);
+    if (child == 0) {
+        setpgid(0, spawner->group);
+        become_rank(spawner, rank, supervisor, NO_GATE);
+    }
+    *pid = child;
+    return TUTTI_OK;
+}
+
+void run_call_off_replacements(const run_job_t *job)
+{
+    char path[PATH_MAX + 64];
+
+    snprintf(path, sizeof(path), ADDRESS_FORMAT TT_ENDED_SUFFIX, job->directory);
+
+    int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (file >= 0)
+        close(file);
 }

@@ -15,6 +15,8 @@ typedef enum { JOB_RUNNING, JOB_ENDING, JOB_TERMINATED, JOB_OVER } stage_t;
 
 typedef struct {
     const run_job_t *job;
+    run_spawner_t spawner;
+    int respawned;
     pid_t *pids; /* 0 once the rank has ended */
     int alive;
     int succeeded;
@@ -45,21 +47,57 @@ static void next_stage(supervisor_t *self)
     }
 }
 
-static void note_failure(supervisor_t *self, int rank, int how)
+static int exit_status(int how)
 {
-    int status = WIFEXITED(how) ? WEXITSTATUS(how) : RUN_EXIT_SIGNAL + WTERMSIG(how);
+    return WIFEXITED(how) ? WEXITSTATUS(how) : RUN_EXIT_SIGNAL + WTERMSIG(how);
+}
 
+static void report_failure(const supervisor_t *self, int rank, int how)
+{
     if (WIFEXITED(how))
-        warnx("rank %d exited with status %d", rank, status);
+        warnx("rank %d exited with status %d", rank, WEXITSTATUS(how));
     else if (WTERMSIG(how) != self->ending_signal)
         warnx("rank %d was killed by signal %d (%s)", rank, WTERMSIG(how),
               strsignal(WTERMSIG(how)));
+}
+
+static void note_failure(supervisor_t *self, int how)
+{
     if (!self->first_failure)
-        self->first_failure = status;
+        self->first_failure = exit_status(how);
     if (!self->first_error && WIFEXITED(how))
-        self->first_error = status;
+        self->first_error = exit_status(how);
     if (self->stage == JOB_RUNNING && !self->job->options.keep_going)
         next_stage(self);
+}
+
+/* A program that could not be run would fail in the same way again. */
+static bool respawn(supervisor_t *self, int rank, int how)
+{
+    int limit = self->job->options.respawns;
+
+    if (self->stage != JOB_RUNNING || self->respawned == limit ||
+        exit_status(how) == RUN_EXIT_CANNOT_RUN || exit_status(how) == RUN_EXIT_NOT_FOUND)
+        return false;
+    warnx("replacing rank %d (%d of %d)", rank, ++self->respawned, limit);
+    if (run_respawn_rank(&self->spawner, rank, &self->pids[rank]) == TUTTI_OK)
+        return true;
+    warnx("%s", tutti_last_error());
+    return false;
+}
+
+static void note_end(supervisor_t *self, int rank, int how)
+{
+    self->pids[rank] = 0;
+    if (how != 0 && self->stage < JOB_TERMINATED) {
+        report_failure(self, rank, how);
+        if (respawn(self, rank, how))
+            return;
+        note_failure(self, how);
+    }
+    self->succeeded += how == 0;
+    if (self->alive-- == self->job->options.size && self->job->options.respawns > 0)
+        run_call_off_replacements(self->job);
 }
 
 /* Takes one ended child, which may be an orphan of a rank. False if there is none. */
@@ -68,16 +106,9 @@ static bool reap(supervisor_t *self, pid_t wanted)
     int how;
     pid_t pid = waitpid(wanted, &how, WNOHANG);
 
-    for (int rank = 0; pid > 0 && rank < self->job->options.size; rank++) {
-        if (self->pids[rank] != pid)
-            continue;
-        self->pids[rank] = 0;
-        self->alive--;
-        if (how == 0)
-            self->succeeded++;
-        else if (self->stage < JOB_TERMINATED)
-            note_failure(self, rank, how);
-    }
+    for (int rank = 0; pid > 0 && rank < self->job->options.size; rank++)
+        if (self->pids[rank] == pid)
+            note_end(self, rank, how);
     return pid > 0;
 }
 
@@ -128,7 +159,8 @@ static int job_status(const supervisor_t *self)
 
 int run_supervise(const run_job_t *job)
 {
-    supervisor_t self = {.job = job, .alive = job->options.size, .deadline = INFINITY};
+    supervisor_t self = {
+        .job = job, .spawner.job = job, .alive = job->options.size, .deadline = INFINITY};
     bool started;
 
     prctl(PR_SET_NAME, "tutti-supervise");
@@ -140,14 +172,16 @@ int run_supervise(const run_job_t *job)
         close(job->pipes[i].read_end);
 
     self.pids = calloc(job->options.size, sizeof(pid_t));
-    started = self.pids && run_spawn_ranks(job, self.pids) == TUTTI_OK;
-    for (int i = 0; i < job->pipe_count; i++)
+    started = self.pids && run_spawn_ranks(&self.spawner, self.pids) == TUTTI_OK;
+    /* A replacement writes to the pipes of its rank. */
+    for (int i = 0; i < job->pipe_count && job->options.respawns == 0; i++)
         close(job->pipes[i].write_end);
     if (started)
         watch(&self);
     else
         warnx("%s", self.pids ? tutti_last_error() : "out of memory");
     run_clean_up(job->directory);
+    free(self.spawner.cpu_sets);
     free(self.pids);
     return started ? job_status(&self) : RUN_EXIT_SYSTEM;
 }
