@@ -55,9 +55,10 @@ static tt_cost_t allgather_cost(const tt_model_t *model, double bytes)
 
     for (int round = 0; round < tt_log2_up(model->size); round++) {
         int skip = held(model->size, round + 1);
-        int blocks = held(model->size, round) - skip;
+        double each = bytes * (held(model->size, round) - skip) / model->size;
 
-        time += tt_shift(model, bytes * blocks / model->size, skip);
+        /* Each round has another sender, and a rank that is ahead runs into the last one's data. */
+        time += tt_shift(model, each, skip) + tt_incast(model, each, tt_shift_senders(model, skip));
     }
     return tt_lockstep(time, 0);
 }

@@ -89,11 +89,15 @@ static tt_cost_t lanes_cost(const tt_model_t *model, double bytes, const tt_algo
 {
     tt_model_t local = tt_model_local(model);
     double share = bytes / model->size;
-    double lane = fmin(bytes, share * lane_width(model) * model->level->groups);
+    double widest = share * lane_width(model) * model->level->groups;
+    double lane = fmin(bytes, widest);
     double time = inside->cost(&local, lane * local.size).pass;
 
     if (lane_width(model) > 1)
         time += tt_latency(&local, 0) + (lane_width(model) - 1) * tt_busy(&local, share, 0);
+    /* Hosts cannot lend each other their adapters, so the largest sets the pace of every round. */
+    if (model->per_host < model->size)
+        lane = widest;
     if (tt_overlaps_hosts(model->algorithm, model->level))
         return tt_cost_overlapped(model, tt_lockstep(time, 0), lane, 1);
     return tt_cost_then(tt_lockstep(time, 0), tt_cost_across(model, lane));

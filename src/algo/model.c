@@ -6,6 +6,8 @@ static const tt_wire_t rdma_wire = {1.5e-6, 0.2e-6, 1 / 25e9, 3e-6}; /* at one r
 static const tt_wire_t tcp_wire = {15e-6, 5e-6, 1 / 3e9, 0};
 static const double usual_tcp_rate = 10e9 / 8; /* of an interface that does not say */
 static const double tcp_incast = 0.08;         /* TCP backs off, where RDMA only queues */
+static const double tcp_header_bytes = 200;    /* of a message and its acknowledgement */
+static const double full_share = 0.9;          /* of a measured rate, given the noise */
 static const double rendezvous_from = 24 * TT_KIB;
 /* Data that leaves its cache is written to memory and read from it, and a host's ranks share that.
  */
@@ -18,12 +20,14 @@ static const double oversubscribed_slowdown = 4;      /* ranks to a core */
 /* With stages, a rank comes back to a slice only after the others, when it has left the cache.
  * Between hosts, the network hides that. */
 static const double staged_slowdown = 1.06;
+/* Inside a host, short slices cost more than the model sees. */
+static const double least_host_gain = 0.02, least_network_gain = 0.005;
 static const size_t host_slice = 512 * TT_KIB;
 static const size_t oversubscribed_slice = 32 * TT_KIB;
-static const size_t loopback_slice = 1024 * TT_KIB;
-/* A link may idle between slices, so one lasts this many times the fixed costs of a message. */
+/* A link may idle between slices, so on a fast one they last this many times the fixed costs of a
+ * message. */
 static const double network_slice_ratio = 64;
-static const size_t least_network_slice = 64 * TT_KIB;
+static const size_t least_network_slice = 1024 * TT_KIB;
 static const size_t most_network_slice = 4096 * TT_KIB;
 
 static tt_wire_t crowd(tt_wire_t wire)
@@ -40,8 +44,12 @@ static void calibrate(tt_model_t *model, const tt_calibration_t *measured)
     far->latency = tt_figure_or(measured, TT_LATENCY, far->latency);
     far->overhead = tt_figure_or(measured, TT_OVERHEAD, far->overhead);
     far->rendezvous = tt_figure_or(measured, TT_RENDEZVOUS, far->rendezvous);
-    far->per_byte = 1 / tt_figure_or(measured, TT_RANK_RATE, 1 / far->per_byte);
     model->adapter_per_byte = 1 / tt_figure_or(measured, TT_HOST_RATE, 1 / model->adapter_per_byte);
+
+    /* If one rank fills the adapter, the figure is the wire's, and the rank has time to spare. */
+    double rank_per_byte = 1 / tt_figure_or(measured, TT_RANK_RATE, 1 / far->per_byte);
+    bool fills_adapter = rank_per_byte * full_share <= model->adapter_per_byte;
+    far->per_byte = fills_adapter ? fmin(far->per_byte, rank_per_byte) : rank_per_byte;
     model->near.per_byte = 1 / tt_figure_or(measured, TT_LOCAL_RATE, 1 / model->near.per_byte);
     model->incast = tt_figure_or(measured, TT_INCAST, model->incast);
 }
@@ -65,9 +73,11 @@ tt_model_t tt_model(const tt_topology_t *topology, const tt_fabric_t *fabric)
     tt_model_t model = {
         .far = rdma ? rdma_wire : tcp_wire,
         .adapter_per_byte = 1 / (rdma ? fabric->net_rate : tcp_rate),
+        .header_bytes = rdma ? 0 : tcp_header_bytes,
         .incast = rdma ? 0 : tcp_incast,
         .reduce_per_byte = reduce_per_byte,
         .staged_slowdown = topology->hosts > 1 ? 1 : staged_slowdown,
+        .least_gain = topology->hosts > 1 ? least_network_gain : least_host_gain,
         .slice = fabric->oversubscribed ? oversubscribed_slice : host_slice,
         .size = topology->size,
         .ranks = topology->size,
@@ -95,7 +105,7 @@ tt_model_t tt_model(const tt_topology_t *topology, const tt_fabric_t *fabric)
         calibrate(&model, &fabric->measured);
         model.slice = network_slice(&model);
     } else if (!fabric->mapped) {
-        model.slice = loopback_slice;
+        model.slice = least_network_slice;
     }
     return model;
 }
@@ -134,7 +144,7 @@ double tt_busy(const tt_model_t *model, double bytes, int senders)
     const tt_wire_t *wire = senders > 0 ? &model->far : &model->near;
 
     return fmax(wire->overhead + bytes * wire->per_byte,
-                bytes * senders * model->teams * model->adapter_per_byte);
+                (bytes + model->header_bytes) * senders * model->teams * model->adapter_per_byte);
 }
 
 double tt_shift(const tt_model_t *model, double bytes, int distance)

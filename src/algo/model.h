@@ -19,11 +19,13 @@ typedef struct {
 typedef struct {
     tt_wire_t near, far;     /* within a host, and between hosts */
     double adapter_per_byte; /* in each direction, for all the ranks of a host */
+    double header_bytes;     /* that the adapter adds to a message */
     double incast; /* the share of its time that an adapter loses to several senders at once */
     double reduce_per_byte;
     tt_wire_t cached; /* within the narrowest domain */
     double staged_slowdown;
     size_t slice;
+    double least_gain; /* the share of a call's time that halving its slice must save */
     const tt_algorithm_t *algorithm;
     const tt_level_t *level;
     int size;

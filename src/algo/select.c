@@ -113,7 +113,7 @@ static double find_slice(const tt_selector_t *selector, const trial_t *trial, si
         size_t half = tt_divide_up(*slice, 2);
         double time = time_with(trial, half);
 
-        if (time > 0.98 * best)
+        if (time > (1 - trial->model.least_gain) * best)
             break;
         best = time;
         *slice = half;

@@ -33,16 +33,17 @@ static void bad_figures_are_refused(void)
         CU_ASSERT_FALSE(tt_calibration_parse(texts[i], &parsed));
 }
 
-static tt_choice_t choose(int size, int per_host, const char *setting, size_t bytes)
+static tt_choice_t choose(tutti_collective_t collective, int size, const int *host_sizes,
+                          const char *setting, size_t bytes)
 {
-    tt_topology_t topology = make_topology(size, (int[]){per_host, 0}, false, TT_HIERARCHY_AUTO);
+    tt_topology_t topology = make_topology(size, host_sizes, false, TT_HIERARCHY_AUTO);
     tt_fabric_t fabric = {.mapped = true};
     tt_choice_t choice = {0};
 
     CU_ASSERT(tt_calibration_parse(setting, &fabric.measured));
 
     tt_selector_t *selector = make_selector(&topology, &fabric, "auto", 0);
-    CU_ASSERT_EQUAL_FATAL(tt_select(selector, &(tt_shape_t){.collective = TUTTI_ALLREDUCE},
+    CU_ASSERT_EQUAL_FATAL(tt_select(selector, &(tt_shape_t){.collective = collective},
                                     bytes / sizeof(float), sizeof(float), &choice),
                           TUTTI_OK);
     tt_selector_destroy(selector);
@@ -52,23 +53,39 @@ static tt_choice_t choose(int size, int per_host, const char *setting, size_t by
 
 static bool chooses(const char *name, int per_host, const char *setting, size_t bytes)
 {
-    return strcmp(choose(4 * per_host, per_host, setting, bytes).algorithm->name, name) == 0;
+    return strcmp(choose(TUTTI_ALLREDUCE, 4 * per_host, (int[]){per_host, 0}, setting, bytes)
+                      .algorithm->name,
+                  name) == 0;
 }
 
 static void the_figures_decide(void)
 {
     CU_ASSERT(chooses("direct", 1, GIGABIT ",incast=0%", 8 * TT_MIB));
-    CU_ASSERT(!chooses("direct", 1, GIGABIT ",incast=10%", 8 * TT_MIB));
+    CU_ASSERT(chooses("ring", 1, GIGABIT ",incast=10%", 8 * TT_MIB));
     CU_ASSERT(chooses("hier-ring", 2, GIGABIT, 8 * TT_MIB));
     CU_ASSERT(!chooses("direct", 1, GIGABIT ",incast=10%", 256 * TT_KIB));
     CU_ASSERT(chooses("direct", 1, GIGABIT ",incast=10%,rendezvous=200us", 256 * TT_KIB));
 }
 
+static const char *on_uneven_hosts(tutti_collective_t collective)
+{
+    return choose(collective, 8, (int[]){1, 2, 2, 3, 0}, GIGABIT ",local_rate=1.5GB/s,incast=8%",
+                  8 * TT_MIB)
+        .algorithm->name;
+}
+
+static void uneven_hosts_send_no_more_than_they_must(void)
+{
+    CU_ASSERT_STRING_EQUAL(on_uneven_hosts(TUTTI_ALLREDUCE), "hier-ring");
+    CU_ASSERT_STRING_EQUAL(on_uneven_hosts(TUTTI_ALLGATHER), "ring");
+}
+
 static void one_host_ignores_them(void)
 {
     for (size_t bytes = 4; bytes <= 64 * TT_MIB; bytes *= 4) {
-        tt_choice_t plain = choose(8, 8, "", bytes);
-        tt_choice_t told = choose(8, 8, "latency=1ns,overhead=1ms,local_rate=1MB/s", bytes);
+        tt_choice_t plain = choose(TUTTI_ALLREDUCE, 8, (int[]){8, 0}, "", bytes);
+        tt_choice_t told = choose(TUTTI_ALLREDUCE, 8, (int[]){8, 0},
+                                  "latency=1ns,overhead=1ms,local_rate=1MB/s", bytes);
 
         CU_ASSERT(plain.algorithm == told.algorithm && plain.slice == told.slice);
     }
@@ -91,5 +108,6 @@ static void mistakes_are_explained(void)
 }
 
 TEST_MAIN(TEST(the_setting_has_one_spelling), TEST(bad_figures_are_refused),
-          TEST(the_figures_decide), TEST(one_host_ignores_them),
-          TEST(the_self_check_finds_wrong_results), TEST(mistakes_are_explained))
+          TEST(the_figures_decide), TEST(uneven_hosts_send_no_more_than_they_must),
+          TEST(one_host_ignores_them), TEST(the_self_check_finds_wrong_results),
+          TEST(mistakes_are_explained))
