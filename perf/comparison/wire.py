@@ -81,7 +81,7 @@ class Cluster:
 
     def calibrated(self) -> "Cluster":
         print(f"Measuring {_name(self.layout)} ranks", file=sys.stderr, flush=True)
-        output = self.run([self.bench.build / "tutti-perf", "calibrate", "-e", "2M"])
+        output = self.run([self.bench.build / "tutti-perf", "calibrate"])
         return replace(self, fabric=output.split("TUTTI_FABRIC=")[-1].strip())
 
     def time(

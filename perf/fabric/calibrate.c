@@ -125,10 +125,11 @@ static void measure_pair(const place_t *place, figures_t *figures)
 
 static void measure_hosts(const place_t *place, figures_t *figures)
 {
-    trial_t trial = {"permute", place->bytes, 0, 0};
+    int ranks = place->hosts * place->lanes;
+    trial_t trial = {"allgather", place->bytes, 0, 0};
 
     run_trials(place, place->hosts, place->lanes, &trial, 1);
-    figures->host_rate = (double)place->bytes * place->lanes / trial.seconds;
+    figures->host_rate = (double)place->bytes * (ranks - 1) / ranks * place->lanes / trial.seconds;
 }
 
 /* Of the slowest host. It is infinite if no host has two ranks. */
@@ -144,9 +145,7 @@ static void measure_inside(const place_t *place, figures_t *figures)
 /* In both trials each host sends and receives the same bytes: with one peer, or with all. */
 static void measure_incast(const place_t *place, figures_t *figures)
 {
-    size_t block = place->bytes / (size_t)place->hosts;
-    trial_t trials[] = {{"permute", block * (size_t)(place->hosts - 1), 0, 0},
-                        {"alltoall", block * (size_t)place->hosts, 0, 0}};
+    trial_t trials[] = {{"allgather", place->bytes, 0, 0}, {"alltoall", place->bytes, 0, 0}};
 
     run_trials(place, place->hosts, 1, trials, PERF_COUNT(trials));
     figures->incast = fmin(fmax(trials[1].seconds / trials[0].seconds - 1, 0), 10);
