@@ -30,6 +30,9 @@ PYBIND11_MODULE(_backend, module)
     pybind11::class_<Backend, c10d::Backend, c10::intrusive_ptr<Backend>>(module,
                                                                           "ProcessGroupTutti")
         .def_property_readonly("options", &Backend::getBackendOptions);
+    // pybind11 would search for this class in vain on every call.
+    using tutti_torch::Work;
+    const pybind11::class_<Work, c10d::Work, c10::intrusive_ptr<Work>> work(module, "Work");
     // Without a class for it, `mem_allocator` could not be read.
     using tutti_torch::Allocator;
     const pybind11::class_<Allocator, std::shared_ptr<Allocator>> allocator(module, "Allocator");

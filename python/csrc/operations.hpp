@@ -61,13 +61,14 @@ inline at::Tensor premultiplied(const at::Tensor &plain, const c10d::ReduceOp &r
 inline void all_reduce(Plan &plan, const at::Tensor &tensor, const c10d::ReduceOp &reduction)
 {
     const tutti_op_t op = op_of(reduction, tensor);
-    const at::Tensor recv = plan.input_and_output(tensor);
-    const at::Tensor send = premultiplied(recv, reduction);
+    at::Tensor recv = plan.input_and_output(tensor);
+    at::Tensor send = premultiplied(recv, reduction);
 
-    plan.calls.emplace_back([=](auto comm, auto request) {
-        return tutti_allreduce(comm, send.const_data_ptr(), recv.data_ptr(), count_of(recv),
-                               type_of(recv), op, request);
-    });
+    plan.calls.emplace_back(
+        [op, send = std::move(send), recv = std::move(recv)](auto comm, auto request) {
+            return tutti_allreduce(comm, send.const_data_ptr(), recv.data_ptr(), count_of(recv),
+                                   type_of(recv), op, request);
+        });
 }
 
 inline void reduce(Plan &plan, const at::Tensor &tensor, const c10d::ReduceOp &reduction, int root)

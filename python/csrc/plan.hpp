@@ -169,6 +169,8 @@ public:
     // Once the calls have ended.
     void copy_out() const
     {
+        if (copies_.empty())
+            return;
         const at::AutoDispatchBelowADInplaceOrView no_autograd;
 
         for (const auto &[tensor, staged] : copies_)

@@ -48,7 +48,8 @@ struct GroupParams {
 
 inline uint64_t random_number()
 {
-    std::random_device device;
+    // Making a device asks the processor what it has, which is slow in a virtual machine.
+    static thread_local std::random_device device;
 
     return std::uniform_int_distribution<uint64_t>(1)(device);
 }
@@ -149,7 +150,8 @@ private:
                 fail(TUTTI_ERR_TIMEOUT,
                      c10::str("rank ", missing_rank(), " of ", group_.size, " did not join within ",
                               group_.timeout.count(), " ms"));
-            std::this_thread::sleep_for(std::min<Clock::duration>(waited / 4, wait_slice));
+            if (waited > without_sleep)
+                std::this_thread::sleep_for(std::min<Clock::duration>(waited / 4, wait_slice));
             run_signal_handlers();
         }
     }
@@ -173,6 +175,13 @@ private:
 
     Bytes read(const std::string &key) const
     {
+        // No value is this short, so PyTorch's own stores just answer, in one exchange for three.
+        if (group_.store->hasExtendedApi()) {
+            const Bytes absent = {0};
+            Bytes value = group_.store->compareSet(key, absent, absent);
+
+            return value == absent ? Bytes() : value;
+        }
         return group_.store->check({key}) ? group_.store->get(key) : Bytes();
     }
 
@@ -187,6 +196,7 @@ private:
     }
 
     static constexpr size_t nonce_bytes = 8;
+    static constexpr std::chrono::milliseconds without_sleep{1};
 
     const GroupParams &group_;
     Bytes nonce_;

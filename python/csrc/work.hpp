@@ -20,8 +20,8 @@ public:
 
     Work(std::shared_ptr<Group> group, Plan plan, c10d::OpType type, const char *title,
          at::TensorList inputs, Timeout timeout, FlightRecorder::Id record)
-        : c10d::Work(plan.rank, type, title, for_profiler(inputs)), group_(std::move(group)),
-          plan_(std::move(plan)), timeout_(timeout), record_(record)
+        : c10d::Work(plan.rank, type, at::hasCallbacks() ? title : nullptr, for_profiler(inputs)),
+          group_(std::move(group)), plan_(std::move(plan)), timeout_(timeout), record_(record)
     {
     }
 
@@ -177,7 +177,7 @@ private:
     // Returns or throws only when Tutti has let go of every buffer.
     void run(const Requests &requests)
     {
-        const auto began = Clock::now();
+        const auto began = timeout_.count() > 0 ? Clock::now() : Clock::time_point();
         std::exception_ptr given_up;
 
         for (tutti_request_t *request : requests) {
@@ -198,9 +198,8 @@ private:
         }
         group_->operation_ended();
         complete();
-        if (given_up)
-            std::rethrow_exception(given_up);
-        c10d::Work::wait(kNoTimeout);
+        if (given_up || exception_)
+            std::rethrow_exception(given_up ? given_up : exception_);
     }
 
     bool wait_for(tutti_request_t *request, std::chrono::duration<double> limit)

@@ -23,11 +23,17 @@ def sum_of_ranks(group: dist.ProcessGroup | None = None) -> int:
     return int(total)
 
 
-def attempt(path: Path, rank: int, seconds: float) -> int | str:
+def open_store(place: Path | int) -> dist.Store:
+    if isinstance(place, Path):
+        return dist.FileStore(str(place))
+    return dist.TCPStore("127.0.0.1", place, wait_for_workers=False)
+
+
+def attempt(place: Path | int, rank: int, seconds: float) -> int | str:
     """The store keeps what every attempt has left, as torchrun's does."""
     if dist.is_initialized():
         dist.destroy_process_group()
-    store, timeout = dist.FileStore(str(path)), timedelta(seconds=seconds)
+    store, timeout = open_store(place), timedelta(seconds=seconds)
     try:
         dist.init_process_group("tutti", store=store, rank=rank, world_size=3, timeout=timeout)
     except dist.DistBackendError as error:
@@ -37,16 +43,19 @@ def attempt(path: Path, rank: int, seconds: float) -> int | str:
     return sum_of_ranks()
 
 
-def test_earlier_attempts_do_not_matter(launch: Launch, tmp_path: Path) -> None:
-    job, store = launch(3), tmp_path / "store"
-    keeper = dist.FileStore(str(store))  # the file goes with its last user
+@pytest.mark.parametrize("over_tcp", [False, True])
+def test_earlier_attempts_do_not_matter(launch: Launch, tmp_path: Path, over_tcp: bool) -> None:
+    job = launch(3)
+    server = dist.TCPStore("127.0.0.1", 0, is_master=True, wait_for_workers=False)
+    store = server.port if over_tcp else tmp_path / "store"
+    keeper = open_store(store)  # a file goes with its last user
     for early, missing in ((0, 1), (2, 0), (1, 0)):
         job.start(early, attempt, store, early, 0.1)
         assert f"rank {missing} of 3 did not join" in job.result(early)
         for rank in range(3):
             job.start(rank, attempt, store, rank, 60)
         assert [job.result(rank) for rank in range(3)] == [3, 3, 3]
-    assert keeper.num_keys() > 0
+    assert keeper.num_keys() > 3
 
 
 def split_the_world() -> None:

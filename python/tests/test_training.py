@@ -8,7 +8,7 @@ import torch
 import torch.distributed as dist
 import torch.distributed.checkpoint as checkpoint
 from torch import Tensor, nn
-from torch.distributed.algorithms.ddp_comm_hooks import default_hooks
+from torch.distributed.algorithms.ddp_comm_hooks import default_hooks, powerSGD_hook
 from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
 from torch.distributed.fsdp import fully_shard
 from torch.distributed.tensor import DTensor, Partial, Replicate, Shard, distribute_tensor
@@ -42,6 +42,13 @@ def ddp_with_sparse_gradients(model: nn.Sequential, group: dist.ProcessGroup) ->
 def ddp_with_a_python_hook(model: nn.Sequential, group: dist.ProcessGroup) -> nn.Module:
     wrapped = DistributedDataParallel(model, process_group=group)
     wrapped.register_comm_hook(group, default_hooks.allreduce_hook)
+    return wrapped
+
+
+def ddp_with_power_sgd(model: nn.Sequential, group: dist.ProcessGroup) -> nn.Module:
+    wrapped = DistributedDataParallel(model, process_group=group)
+    state = powerSGD_hook.PowerSGDState(group, matrix_approximation_rank=2, start_powerSGD_iter=2)
+    wrapped.register_comm_hook(state, powerSGD_hook.powerSGD_hook)
     return wrapped
 
 
@@ -80,7 +87,14 @@ def check_losses(wrap: Wrap, reference: Wrap) -> None:
 
 @pytest.mark.parametrize(
     "wrap",
-    [ddp, ddp_with_unused_parameters, ddp_with_sparse_gradients, ddp_with_a_python_hook, fsdp2],
+    [
+        ddp,
+        ddp_with_unused_parameters,
+        ddp_with_sparse_gradients,
+        ddp_with_a_python_hook,
+        ddp_with_power_sgd,
+        fsdp2,
+    ],
 )
 def test_loss_equals_gloo(job: Job, wrap: Wrap) -> None:
     job.run(check_losses, wrap, wrap)
