@@ -11,7 +11,8 @@
 #include "tools/top/top.h"
 
 #define RANKS 3
-#define PARTS 40
+/* With long names, so many make an answer larger than a socket's buffer or a control message. */
+#define PARTS 200
 #define IDLE_CLIENTS 20
 
 static _Atomic int is_over;
@@ -88,8 +89,11 @@ static void work_under_queries(tutti_comm_t *comm, void *may_change_user)
 {
     tutti_comm_t *parts[PARTS];
     bool plays = tutti_comm_rank(comm) == 0;
+    char name[TT_NAME_BYTES] = "";
     pthread_t clients;
 
+    memset(name, 'n', sizeof name - 1);
+    CHECK_OK(tutti_comm_set_name(comm, name));
     for (int i = 0; i < PARTS; i++)
         CHECK_OK(tutti_comm_dup(comm, &parts[i]));
     if (plays)
