@@ -69,6 +69,8 @@ public:
 
     c10::intrusive_ptr<c10::ivalue::Future> getFuture() override
     {
+        const WithoutGil without_gil; // ending a profiler's event may take it, under future_mutex_
+
         resume();
         // A callback that goes on to wait for this future would be waiting for its own thread.
         if (Completer::is_this_thread()) {
