@@ -119,14 +119,17 @@ tutti_status_t tt_engine_submit(tt_engine_t *engine, tutti_request_t *request,
                                 tutti_request_t **handle)
 {
     TT_ASSERT(!handle || tt_engine_is_shared(engine));
+    if (TT_UNLIKELY(engine->is_recorded))
+        request->began = request->call ? engine->recorder.call_began : tt_now();
     if (TT_UNLIKELY(tt_engine_has_fault(engine)) && tt_engine_rules_out(engine, request)) {
+        request->status = TUTTI_ERR_ABORTED;
+        if (engine->is_recorded)
+            tt_record_request(engine, request);
         if (handle)
             free(request);
         return tt_engine_report_fault(engine);
     }
     request->engine = engine;
-    if (TT_UNLIKELY(engine->is_recorded))
-        request->began = request->call ? engine->recorder.call_began : tt_now();
     start(engine, request);
     if (!handle && !request->done)
         tt_engine_wait(engine, &request, 1, INFINITY);

@@ -8,6 +8,7 @@ EXTRA_DIST += $(inspect_scripts) tests/inspect/causes.sh tests/inspect/jobs.sh \
 
 tests_inspect_snapshots_SOURCES = tests/inspect/snapshots.c $(top_views)
 tests_inspect_queries_SOURCES = tests/inspect/queries.c src/tools/top/attach.c $(top_views)
+tests_inspect_queries_LDADD = $(faults_ldadd)
 
 .PHONY: check-long-top
 check-long: check-long-top

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "api/comm.h"
-#include "support/harness.h"
+#include "faults/fixture.h"
 #include "tools/top/top.h"
 
 #define RANKS 3
@@ -125,21 +125,20 @@ static void no_client_disturbs_the_job(void)
 static void call_under_trace(tutti_comm_t *comm, void *path)
 {
     const tt_engine_t *engine = &comm->engine;
-    char line[1024];
-    uint64_t traced = 0;
+    char byte;
 
     for (int i = 0; i < 10; i++)
         CHECK_OK(tutti_allreduce(comm, &i, &(int){0}, 1, TUTTI_INT32, TUTTI_SUM, NULL));
+    CHECK(engine->fast_calls >= 8 &&
+          (uint64_t)count_lines(path, "\"path\":\"fast\"") == engine->fast_calls);
 
-    FILE *file = fopen(path, "r");
-    CHECK(file);
-    while (fgets(line, sizeof line, file))
-        traced += strstr(line, "\"path\":\"fast\"") != NULL;
-    fclose(file);
-    CHECK(engine->fast_calls >= 8 && traced == engine->fast_calls);
+    CHECK_OK(tutti_comm_abort(comm));
+    CHECK_ERROR(tutti_barrier(comm, NULL), TUTTI_ERR_ABORTED, "");
+    CHECK_ERROR(tutti_recv(comm, &byte, 1, TUTTI_INT8, 0, 0, NULL), TUTTI_ERR_ABORTED, "");
+    CHECK(count_lines(path, "\"outcome\":\"failed\"") == 2);
 }
 
-static void a_trace_leaves_small_calls_on_the_fast_path(void)
+static void a_trace_has_fast_calls_and_those_that_a_fault_refuses(void)
 {
     char env[PATH_MAX];
     char path[PATH_MAX];
@@ -149,4 +148,5 @@ static void a_trace_leaves_small_calls_on_the_fast_path(void)
     run_job((job_t){.size = 1, .env = env, .argument = path}, call_under_trace);
 }
 
-TEST_MAIN(TEST(no_client_disturbs_the_job), TEST(a_trace_leaves_small_calls_on_the_fast_path))
+TEST_MAIN(TEST(no_client_disturbs_the_job),
+          TEST(a_trace_has_fast_calls_and_those_that_a_fault_refuses))
