@@ -77,9 +77,7 @@ tutti_status_t tt_attempts_conclude(tt_attempts_t *attempts, tutti_status_t stat
     return agree(attempts, TT_MOTION_GIVE_UP + (may_pass(status) ? TUTTI_ERR_TIMEOUT : status));
 }
 
-/* Members come to this barrier only once they have committed. So a newcomer that gets through it
- * has the communicator that they have. */
-static tutti_status_t confirm(tutti_comm_t *comm)
+tutti_status_t tt_comm_confirm(tutti_comm_t *comm)
 {
     char *tokens = calloc((size_t)comm->engine.size, 1);
     tutti_status_t status =
@@ -94,13 +92,15 @@ static tutti_status_t confirm(tutti_comm_t *comm)
 
 /* ---- Newcomers ---- */
 
+/* Members come to the barrier only once they have committed. So a newcomer that gets through it has
+ * the communicator that they have. */
 static tutti_status_t join_once(tt_bootstrap_t *bootstrap, tutti_comm_t **comm)
 {
     tutti_comm_t *made;
 
     TT_TRY(tt_comm_join(bootstrap, NULL, &made));
     made->is_replacement = bootstrap->origin != 0;
-    return tt_comm_deliver(made, made->is_replacement ? confirm(made) : TUTTI_OK, comm);
+    return tt_comm_deliver(made, made->is_replacement ? tt_comm_confirm(made) : TUTTI_OK, comm);
 }
 
 tutti_status_t tt_comm_join_or_replace(tt_bootstrap_t *bootstrap, tutti_comm_t **comm)
@@ -157,7 +157,7 @@ static tutti_status_t meet_newcomers(tutti_comm_t *old, const tt_root_t *root,
     /* There is no going back, since other members may have returned. If the barrier fails, so does
      * the next call on the new communicator. */
     if (attempts->is_committed) {
-        confirm(attempts->made);
+        tt_comm_confirm(attempts->made);
     } else {
         tt_log(&job->log, TT_LOG_INFO, "waits for newcomers again: %s", tutti_last_error());
         poll(NULL, 0, PAUSE_MILLISECONDS);

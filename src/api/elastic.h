@@ -21,6 +21,10 @@ typedef struct {
  * sets `is_committed`. TUTTI_OK without that calls for another attempt. */
 tutti_status_t tt_attempts_conclude(tt_attempts_t *attempts, tutti_status_t status);
 
+/* A barrier on the control plane, which counts as no call. If it fails, so does the communicator.
+ */
+tutti_status_t tt_comm_confirm(tutti_comm_t *comm);
+
 /* The two ways of tutti_comm_create. */
 tutti_status_t tt_comm_join_or_replace(tt_bootstrap_t *bootstrap, tutti_comm_t **comm);
 tutti_status_t tt_comm_create_with_spares(tt_bootstrap_t *bootstrap, size_t spares,

@@ -162,10 +162,15 @@ tutti_status_t tt_comm_create_with_spares(tt_bootstrap_t *bootstrap, size_t spar
     bootstrap->spares = (int)spares;
     TT_TRY(tt_comm_join(bootstrap, NULL, &pool));
 
+    /* No rank begins to work before the spares are through the bootstrap, which a death would
+     * fail. A spare waits on even if the barrier fails. */
     tutti_status_t status = open_seating(&seating, NULL, processes - bootstrap->spares);
+    bool is_spare = pool->engine.rank >= seating.size;
+    if (status == TUTTI_OK && tt_comm_confirm(pool) != TUTTI_OK && !is_spare)
+        status = tt_monitor_fault(pool->engine.monitor);
     if (status == TUTTI_OK)
-        status = pool->engine.rank < seating.size ? take_first_seat(&seating, &pool, comm)
-                                                  : wait_as_spare(&seating, &pool, comm);
+        status = is_spare ? wait_as_spare(&seating, &pool, comm)
+                          : take_first_seat(&seating, &pool, comm);
     free(seating.seats);
     if (status != TUTTI_OK)
         return tt_comm_deliver(pool, status, NULL);

@@ -6,10 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bootstrap/root.h"
 #include "control/monitor.h"
 #include "faults/fixture.h"
-#include "net/address.h"
-#include "net/descriptor.h"
 
 #define RANKS 4
 #define LONG_SECONDS 50.0
@@ -136,17 +135,11 @@ static bool play_scene(int index, void *scenes)
 {
     scene_t *scene = (scene_t *)scenes + index;
     job_t job = {.size = scene->processes, .doomed = scene->doomed, .argument = scene};
-    tt_address_t address = {0};
-    tt_ip_list_t loopback;
+    tt_unique_id_t other_id; /* its port is free, and none that the kernel hands out */
 
     CHECK_OK(tutti_id_create(&scene->id));
-    CHECK_OK(tt_resolve("127.0.0.1", &loopback));
-    address.ip = loopback.ips[0];
-
-    int fd = tt_bind(&address);
-    CHECK(fd >= 0);
-    tt_close(&fd);
-    snprintf(scene->port, sizeof scene->port, "127.0.0.1:%d", address.port);
+    CHECK_OK(tt_make_unique_id("lo", &other_id));
+    snprintf(scene->port, sizeof scene->port, "127.0.0.1:%d", other_id.port);
     return run_faulty_job(MODE_COUNT, job, scene->body);
 }
 
@@ -490,11 +483,10 @@ static void keep_a_spare_in_vain(const tutti_comm_params_t *process, fixture_t *
     tutti_comm_params_t params = *process;
     tutti_comm_t *comm;
 
-    (void)fixture;
+    gate_meet(&fixture->gate, process->size);
     params.spares = 1 + (process->rank == 1);
     CHECK_ERROR(tutti_comm_create(&params, &comm), TUTTI_ERR_MISMATCH, "disagree on spares");
     params.spares = 1;
-    params.timeout = SLACK_SECONDS;
     comm = join(&params);
     CHECK((comm == NULL) == (process->rank == 2));
     if (comm)
