@@ -145,7 +145,7 @@ static void measure_inside(const place_t *place, figures_t *figures)
 /* In both trials each host sends and receives the same bytes: with one peer, or with all. */
 static void measure_incast(const place_t *place, figures_t *figures)
 {
-    trial_t trials[] = {{"allgather", place->bytes, 0, 0}, {"alltoall", place->bytes, 0, 0}};
+    trial_t trials[] = {{"allgather", place->bytes, 0, 0}, {"reduce_scatter", place->bytes, 0, 0}};
 
     run_trials(place, place->hosts, 1, trials, PERF_COUNT(trials));
     figures->incast = fmin(fmax(trials[1].seconds / trials[0].seconds - 1, 0), 10);

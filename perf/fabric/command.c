@@ -53,7 +53,8 @@ int perf_fabric_main(int argc, char **argv)
     int status = 0;
 
     /* The calibration compares an exchange in which all send to all with one round a ring. */
-    perf_must(perf_comm_create(&options, "TUTTI_ALGO=alltoall=direct,allgather:64k-=ring", &world));
+    perf_must(
+        perf_comm_create(&options, "TUTTI_ALGO=reduce_scatter=direct,allgather:64k-=ring", &world));
     if (perf_same_name("selfcheck", argv[0]))
         status = perf_selfcheck(&options, world);
     else if (perf_count_hosts(world) > 1)

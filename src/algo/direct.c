@@ -119,6 +119,17 @@ static tt_cost_t allgather_cost(const tt_model_t *model, double bytes)
     return tt_lockstep(exchange_time(model, bytes / model->size), 0);
 }
 
+/* The loss to several senders grows with the data that queues at a host. No round of an alltoall
+ * waits for another, so it can afford the short slices that avoid most of it. */
+static tt_cost_t alltoall_cost(const tt_model_t *model, double bytes)
+{
+    double queued = bytes / model->size * (model->size - model->per_host) * model->per_host;
+    tt_model_t scaled = *model;
+
+    scaled.incast = tt_incast_at(model, queued * model->teams);
+    return allgather_cost(&scaled, bytes);
+}
+
 static double reduction_time(const tt_model_t *model, double each, bool in_order)
 {
     return exchange_time(model, each) + tt_fan_reducing(model, each, in_order);
@@ -155,7 +166,7 @@ const tt_algorithm_t tt_direct_allreduce = {"direct", allreduce, allreduce_cost,
                                             .blocks = TT_BLOCK_PER_RANK, .keeps_order = true};
 const tt_algorithm_t tt_oneshot_allreduce = {"oneshot", oneshot, oneshot_cost, .blocks = 1,
                                              .keeps_order = true};
-const tt_algorithm_t tt_direct_alltoall = {"direct", alltoall, allgather_cost,
+const tt_algorithm_t tt_direct_alltoall = {"direct", alltoall, alltoall_cost,
                                            .blocks = TT_BLOCK_PER_RANK};
 const tt_algorithm_t tt_direct_permute = {"direct", permute, permute_cost, .blocks = 1};
 const tt_algorithm_t tt_direct_barrier = {"direct", allgather, allgather_cost, .blocks = 1};

@@ -6,8 +6,10 @@ static const tt_wire_t rdma_wire = {1.5e-6, 0.2e-6, 1 / 25e9, 3e-6}; /* at one r
 static const tt_wire_t tcp_wire = {15e-6, 5e-6, 1 / 3e9, 0};
 static const double usual_tcp_rate = 10e9 / 8; /* of an interface that does not say */
 static const double tcp_incast = 0.08;         /* TCP backs off, where RDMA only queues */
-static const double tcp_header_bytes = 200;    /* of a message and its acknowledgement */
-static const double full_share = 0.9;          /* of a measured rate, given the noise */
+static const double incast_queue = 3 * TT_MIB; /* at which that figure holds */
+static const double longest_queue = 16 * TT_MIB;
+static const double tcp_header_bytes = 200; /* of a message and its acknowledgement */
+static const double full_share = 0.9;       /* of a measured rate, given the noise */
 static const double rendezvous_from = 24 * TT_KIB;
 /* Data that leaves its cache is written to memory and read from it, and a host's ranks share that.
  */
@@ -171,6 +173,11 @@ double tt_incast(const tt_model_t *model, double bytes, int senders)
     return has_several_peers
                ? model->incast * bytes * senders * model->teams * model->adapter_per_byte
                : 0;
+}
+
+double tt_incast_at(const tt_model_t *model, double queued)
+{
+    return model->incast * fmin(queued, longest_queue) / incast_queue;
 }
 
 tt_cost_t tt_cost_then(tt_cost_t first, tt_cost_t second)

@@ -77,6 +77,9 @@ double tt_fan(const tt_model_t *model, double bytes, int senders);
 /* What it adds when those members each receive `bytes` from several other hosts at once. */
 double tt_incast(const tt_model_t *model, double bytes, int senders);
 
+/* model->incast, for that many bytes on their way into a host. */
+double tt_incast_at(const tt_model_t *model, double queued);
+
 static inline double tt_reducing(const tt_model_t *model, double bytes)
 {
     return bytes * model->reduce_per_byte;

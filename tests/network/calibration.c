@@ -80,6 +80,18 @@ static void uneven_hosts_send_no_more_than_they_must(void)
     CU_ASSERT_STRING_EQUAL(on_uneven_hosts(TUTTI_ALLGATHER), "ring");
 }
 
+static void an_alltoall_keeps_the_queues_short(void)
+{
+    const int pairs[] = {2, 0};
+
+    CU_ASSERT_EQUAL(choose(TUTTI_ALLTOALL, 8, pairs, GIGABIT ",incast=0%", TT_MIB).slice *
+                        sizeof(float),
+                    TT_MIB);
+    CU_ASSERT(choose(TUTTI_ALLTOALL, 8, pairs, GIGABIT ",incast=8%", TT_MIB).slice *
+                  sizeof(float) <=
+              64 * TT_KIB);
+}
+
 static void one_host_ignores_them(void)
 {
     for (size_t bytes = 4; bytes <= 64 * TT_MIB; bytes *= 4) {
@@ -108,6 +120,6 @@ static void mistakes_are_explained(void)
 }
 
 TEST_MAIN(TEST(the_setting_has_one_spelling), TEST(bad_figures_are_refused),
-          TEST(the_figures_decide), TEST(uneven_hosts_send_no_more_than_they_must),
-          TEST(one_host_ignores_them), TEST(the_self_check_finds_wrong_results),
-          TEST(mistakes_are_explained))
+          TEST(the_figures_decide), TEST(an_alltoall_keeps_the_queues_short),
+          TEST(uneven_hosts_send_no_more_than_they_must), TEST(one_host_ignores_them),
+          TEST(the_self_check_finds_wrong_results), TEST(mistakes_are_explained))
