@@ -88,6 +88,9 @@ tutti_status_t tt_transport_connect(tt_transport_t *transport, const tt_transpor
         transport->peer_addresses[r] = (uint32_t)all[r].address;
         transport->broken_rails |= all[r].broken_rails;
     }
+    if (transport->broken_rails)
+        tt_rails_give_up(transport->job, transport->params.job_ranks, transport->params.size,
+                         transport->broken_rails);
     return transport->channels ? tt_channels_attach(transport, all) : TUTTI_OK;
 }
 

@@ -49,8 +49,25 @@ public:
             refusal.raise(group_->label());
     }
 
+    // finish() may take the GIL under the lock that these three need.
+    bool isSuccess() const override
+    {
+        const WithoutGil without_gil;
+
+        return c10d::Work::isSuccess();
+    }
+
+    std::exception_ptr exception() const override
+    {
+        const WithoutGil without_gil;
+
+        return c10d::Work::exception();
+    }
+
     bool isCompleted() override
     {
+        const WithoutGil without_gil;
+
         resume();
         if (pending_ > 0)
             group_->hand_over();

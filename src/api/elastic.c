@@ -111,6 +111,7 @@ tutti_status_t tt_comm_join_or_replace(tt_bootstrap_t *bootstrap, tutti_comm_t *
     int mismatches = 0;
 
     bootstrap->is_respawned = persists;
+    bootstrap->is_later = has_joined_before;
     while ((status = join_once(bootstrap, comm)) != TUTTI_OK) {
         persists |= bootstrap->origin != 0;
         mismatches += status == TUTTI_ERR_MISMATCH;
@@ -134,9 +135,13 @@ bool tutti_comm_is_replacement(const tutti_comm_t *comm)
 static tutti_status_t watch_crew(void *context)
 {
     const tt_attempts_t *attempts = context;
+    const tt_engine_t *crew = &(*attempts->crew)->engine;
 
-    return tt_monitor_fault((*attempts->crew)->engine.monitor) == TUTTI_OK ? TUTTI_OK
-                                                                           : TUTTI_ERR_PEER_FAILED;
+    if (crew->idle)
+        crew->idle(crew->idle_context);
+    if (attempts->growing && tt_monitor_fault(attempts->growing) != TUTTI_OK)
+        return TUTTI_ERR_PEER_FAILED;
+    return tt_monitor_fault(crew->monitor) == TUTTI_OK ? TUTTI_OK : TUTTI_ERR_PEER_FAILED;
 }
 
 /* One attempt, with the agreement after it. */
@@ -305,6 +310,9 @@ static tutti_status_t grow(tutti_comm_t *comm, const tutti_id_t *id, int size,
     while (!attempts->is_committed) {
         if (lacks_a_member(comm, attempts))
             return tt_fail(TUTTI_ERR_PEER_FAILED, "a member has failed: %s", tutti_last_error());
+        status = tt_monitor_fault(attempts->growing);
+        if (status != TUTTI_OK)
+            return agree(attempts, TT_MOTION_GIVE_UP + status);
         status = meet_newcomers(comm, &root, attempts);
         if (status != TUTTI_OK)
             return tt_fail(status, "could not grow to %d ranks: %s", size, tutti_last_error());
@@ -328,6 +336,7 @@ tutti_status_t tutti_comm_grow(tutti_comm_t *comm, const tutti_id_t *id, int siz
     TT_TRY(tutti_comm_dup(comm, &crew));
 
     tt_attempts_t attempts = begin_attempts(comm, &crew, seconds);
+    attempts.growing = comm->engine.monitor;
     status = grow(comm, id, size, &attempts);
     tt_comm_discard(&crew);
     *grown = attempts.made;

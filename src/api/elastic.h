@@ -10,7 +10,8 @@
 #include "bootstrap/bootstrap.h"
 
 typedef struct {
-    tutti_comm_t **crew; /* each agreement replaces it */
+    tutti_comm_t **crew;   /* each agreement replaces it */
+    tt_monitor_t *growing; /* NULL in a restore; else a fault of it ends the attempts */
     double seconds;
     double deadline;    /* a tt_run_time(), after which this rank wants no further attempt */
     tutti_comm_t *made; /* by the present attempt, or NULL */

@@ -118,6 +118,18 @@ tutti_status_t tt_restore_from_spares(tutti_comm_t *failed, tt_attempts_t *attem
     return status;
 }
 
+/* Whether any of the working ranks has ended its work, rather than died. */
+static bool has_any_seat_left(const seating_t *seating, tt_monitor_t *pool)
+{
+    for (int seat = 0; seat < seating->size; seat++) {
+        int rank = tt_rank_of(pool, seating->seats[seat]);
+
+        if (rank != TT_NOBODY && tt_monitor_has_left(pool, rank))
+            return true;
+    }
+    return false;
+}
+
 /* A restore that fails leaves a spare waiting, unless it has cost the spare its place in the pool.
  */
 static tutti_status_t wait_as_spare(seating_t *seating, tutti_comm_t **pool, tutti_comm_t **comm)
@@ -131,6 +143,9 @@ static tutti_status_t wait_as_spare(seating_t *seating, tutti_comm_t **pool, tut
         if (status != TUTTI_OK && !*pool)
             return status;
     }
+    if (!attempts.made && !has_any_seat_left(seating, (*pool)->engine.monitor))
+        return tt_fail(TUTTI_ERR_PEER_FAILED,
+                       "every rank that this spare could have joined has died");
     if (attempts.made)
         attempts.made->is_replacement = true;
     *comm = attempts.made;
@@ -160,6 +175,7 @@ tutti_status_t tt_comm_create_with_spares(tt_bootstrap_t *bootstrap, size_t spar
         return TUTTI_ERR_INVALID;
     }
     bootstrap->spares = (int)spares;
+    bootstrap->is_respawned = bootstrap->settings->respawned;
     TT_TRY(tt_comm_join(bootstrap, NULL, &pool));
 
     /* No rank begins to work before the spares are through the bootstrap, which a death would

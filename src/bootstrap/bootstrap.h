@@ -25,6 +25,7 @@ struct tt_bootstrap {
     uint64_t origin;
     bool is_member;
     bool is_respawned; /* TUTTI_RESPAWNED applies to this bootstrap */
+    bool is_later;     /* the process has joined a job before */
 };
 
 /* Takes `root` as it is, or finds it from `params` (full size), which may block. Both keep the

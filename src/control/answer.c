@@ -4,6 +4,9 @@
 #include "control/monitor_state.h"
 
 #define MOST_COMMS 512
+/* One rank collects all the answers, so those of a large job are shorter. */
+#define MOST_IN_ALL ((size_t)1 << 17)
+#define FEWEST_COMMS 16
 /* A waiting rank renews its notes many times a second. If it has not, it is held up in a callback.
  */
 #define STALE_SECONDS 2.0
@@ -125,7 +128,7 @@ bool tt_describe_members(tt_control_t *control, uint64_t first_comm, tt_stream_t
                          uint32_t *omitted)
 {
     bool any_waits = false;
-    int room = MOST_COMMS;
+    int room = (int)tt_clamp(MOST_IN_ALL / (size_t)control->size, FEWEST_COMMS, MOST_COMMS);
     tt_monitor_t *monitor;
 
     for (int pass = 0; pass < 2; pass++) {

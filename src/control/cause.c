@@ -64,6 +64,16 @@ static int absent_successor(tt_comm_view_t view, size_t i)
                : member->next;
 }
 
+/* Of a member without an item. One that has left and is still needed raises a fault instead. */
+static bool may_hold_up(const tt_snapshot_t *snapshot, const tt_member_item_t *wait, int absent)
+{
+    uint32_t state = snapshot->processes[absent].process.state;
+
+    if (wait->state == TT_MEMBER_IN_SHRINK)
+        return state < TT_PROCESS_LEFT;
+    return state != TT_PROCESS_LEFT || wait->state == TT_MEMBER_IN_SETUP;
+}
+
 static void visit_awaited(const tt_snapshot_t *snapshot, const tt_item_t *item, visit_fn visit,
                           void *context)
 {
@@ -84,8 +94,7 @@ static void visit_awaited(const tt_snapshot_t *snapshot, const tt_item_t *item, 
             visit(context, other->rank);
             found++;
         }
-        if (absent != TT_NOBODY && (wait->state != TT_MEMBER_IN_SHRINK ||
-                                    snapshot->processes[absent].process.state < TT_PROCESS_LEFT)) {
+        if (absent != TT_NOBODY && may_hold_up(snapshot, wait, absent)) {
             visit(context, absent);
             found++;
         }

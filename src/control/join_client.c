@@ -20,8 +20,12 @@ typedef struct {
 static void send_request(client_t *client)
 {
     const tt_join_t *join = client->join;
-    tt_join_request_t message = {last_bootstrap, join->bootstrap.root.rank,
-                                 join->bootstrap.root.size, .declines = !join->control};
+    tt_join_request_t message = {last_bootstrap,
+                                 join->bootstrap.root.rank,
+                                 join->bootstrap.root.size,
+                                 .declines = !join->control,
+                                 .is_respawned = join->bootstrap.is_respawned,
+                                 .is_later = join->bootstrap.is_later};
 
     if (join->bootstrap.is_member)
         tt_control_message_send(&client->connection, TT_ORIGIN, &join->bootstrap.origin, NULL, 0);

@@ -40,6 +40,7 @@ typedef struct {
     int joined_count;
     int requests;
     int largest_size;
+    bool any_is_respawned, any_is_later;
     bool warned;
     uint64_t refusals;
     tt_text_t last_refusal;
@@ -162,6 +163,8 @@ static void answer_request(server_t *server, session_t *session,
         adopt_origin(server, session->origin);
     if (server->fault.from)
         return;
+    server->any_is_respawned |= request->is_respawned != 0;
+    server->any_is_later |= request->is_later != 0;
     if (request->declines)
         refuse(server, session,
                could_not_join(request->rank, request->proc.host_name, (const char *)message->tail));
@@ -171,6 +174,12 @@ static void answer_request(server_t *server, session_t *session,
                    TUTTI_ERR_MISMATCH, 1,
                    "rank %d on host %s restores or grows another communicator at the same address",
                    request->rank, request->proc.host_name));
+    else if (server->any_is_respawned && server->any_is_later)
+        refuse(
+            server, session,
+            tt_make_fault(
+                TUTTI_ERR_MISMATCH, 1,
+                "a respawned rank is making its first communicator, but other ranks a later one"));
     else if (tt_configs_differ(&join->config, message, &text))
         refuse(server, session, tt_make_fault(TUTTI_ERR_MISMATCH, 1, "%s", text.text));
     else if (request->rank >= join->bootstrap.root.size ||
@@ -421,7 +430,10 @@ static tutti_status_t receive(server_t *server, bool *taken)
 
 tutti_status_t tt_join_as_server(tt_join_t *join, bool *taken)
 {
-    server_t server = {.join = join, .largest_size = join->bootstrap.root.size};
+    server_t server = {.join = join,
+                       .largest_size = join->bootstrap.root.size,
+                       .any_is_respawned = join->bootstrap.is_respawned,
+                       .any_is_later = join->bootstrap.is_later};
     tutti_status_t status = receive(&server, taken);
 
     close_sessions(&server);

@@ -99,7 +99,8 @@ typedef struct {
     uint64_t last_bootstrap;
     int32_t rank;
     int32_t size;
-    uint64_t declines;
+    uint32_t declines;
+    uint16_t is_respawned, is_later; /* as in tt_bootstrap_t */
     tt_proc_t proc;
 } tt_join_request_t;
 

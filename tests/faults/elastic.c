@@ -439,9 +439,62 @@ static void lose_a_growing_member(const tutti_comm_params_t *process, fixture_t 
     finish(shrink(comm), process->rank, RANKS - 1);
 }
 
+/* Only a grow that waits for newcomers calls the hook once its copy has been made. */
+static void abort_when_idle(void *comm)
+{
+    static double first_call;
+
+    if (first_call == 0)
+        first_call = tt_now();
+    if (tt_now() > first_call + SHORT_SECONDS)
+        tutti_comm_abort(comm);
+}
+
+static void abort_a_grow(const tutti_comm_params_t *process, fixture_t *fixture)
+{
+    tutti_comm_t *comm = join(process);
+    tutti_comm_t *grown;
+    tutti_id_t id;
+
+    (void)fixture;
+    CHECK_OK(tutti_id_create(&id));
+    if (process->rank == 1)
+        CHECK_OK(tutti_comm_set_idle(comm, abort_when_idle, comm));
+    CHECK(tutti_comm_grow(comm, &id, 3, INFINITY, &grown) == TUTTI_ERR_ABORTED && !grown);
+    tutti_comm_destroy(comm);
+}
+
 static void a_busy_communicator_grows(void)
 {
-    PLAY({grow_twice, .processes = 4}, {lose_a_growing_member, 4, .doomed = 0x8});
+    PLAY({abort_a_grow, .processes = 2}, {grow_twice, .processes = 4},
+         {lose_a_growing_member, 4, .doomed = 0x8});
+}
+
+/* Rank 1 begins anew, while rank 0 has made a communicator before. */
+static void respawn_between_phases(const tutti_comm_params_t *process, fixture_t *fixture)
+{
+    tutti_comm_params_t params = *process;
+    const char *const settings[] = {"TUTTI_RESPAWNED=1", "TUTTI_TIMEOUT=2", NULL};
+    tutti_comm_t *comm;
+    tutti_id_t id;
+
+    (void)fixture;
+    CHECK_OK(tutti_id_create(&id));
+    if (process->rank == 0)
+        CHECK_OK(
+            tutti_comm_destroy(join(&(tutti_comm_params_t){sizeof params, .size = 1, .id = &id})));
+    else
+        params.settings = settings;
+
+    tutti_status_t status = tutti_comm_create(&params, &comm);
+    if (process->rank == 0)
+        CHECK_ERROR(status, TUTTI_ERR_MISMATCH, "other ranks a later one");
+    CHECK(status != TUTTI_OK);
+}
+
+static void a_replacement_cannot_join_a_later_communicator(void)
+{
+    PLAY({respawn_between_phases, .processes = 2});
 }
 
 /* Of 3 ranks and 3 spares, the first spare dies, then rank 0, its replacement, and rank 1. */
@@ -493,13 +546,29 @@ static void keep_a_spare_in_vain(const tutti_comm_params_t *process, fixture_t *
         finish(restore(comm), process->rank, 2);
 }
 
+static void outlive_every_rank(const tutti_comm_params_t *process, fixture_t *fixture)
+{
+    tutti_comm_params_t params = *process;
+    tutti_comm_t *comm;
+
+    params.spares = 1;
+    if (process->rank == 2) {
+        CHECK_ERROR(tutti_comm_create(&params, &comm), TUTTI_ERR_PEER_FAILED, "has died");
+        return;
+    }
+    check_whole(join(&params), process->rank, 2);
+    gate_meet(&fixture->gate, 2);
+    raise(SIGKILL);
+}
+
 static void spares_wait_in_the_job(void)
 {
-    PLAY({use_up_spares, 6, .doomed = 0x1b}, {keep_a_spare_in_vain, .processes = 3});
+    PLAY({outlive_every_rank, 3, .doomed = 0x3}, {use_up_spares, 6, .doomed = 0x1b},
+         {keep_a_spare_in_vain, .processes = 3});
 }
 
 TEST_MAIN(TEST(any_ranks_can_be_replaced_at_any_address),
           TEST(after_a_timeout_survivors_shrink_or_try_again),
           TEST(another_rank_may_die_during_the_restore), TEST(strangers_are_refused_and_do_no_harm),
-          TEST(mistakes_are_explained), TEST(a_busy_communicator_grows),
-          TEST(spares_wait_in_the_job))
+          TEST(a_replacement_cannot_join_a_later_communicator), TEST(mistakes_are_explained),
+          TEST(a_busy_communicator_grows), TEST(spares_wait_in_the_job))

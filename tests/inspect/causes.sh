@@ -12,14 +12,19 @@ top_says() {
     top "$1" --once && [[ $(grep '^Cause:' top) == "Cause: $2" ]]
 }
 
-# rank_says KIND CAUSE: rank 0 gives the cause in a line of that kind, and nothing but a hint follows.
-rank_says() {
+has_cause() {
     local line
 
-    soon grep -q "$1: " log.0
-    line=$(grep "$1: " log.0)
-    [[ ${line%"; TUTTI_TIMEOUT sets the limit"} == *"; cause: $2" ]] ||
-        { echo "the $1 lacks the cause: $2" && return 1; }
+    while IFS= read -r line; do
+        [[ ${line%"; TUTTI_TIMEOUT sets the limit"} != *"$1: "*"; cause: $2" ]] || return 0
+    done <log.0
+    return 1
+}
+
+# rank_says KIND CAUSE: rank 0 gives the cause in a line of that kind, and nothing but a hint follows.
+# A slow start may have given other warnings before.
+rank_says() {
+    soon has_cause "$1" "$2"
 }
 
 all_say() {

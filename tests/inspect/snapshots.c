@@ -99,6 +99,15 @@ static void one_of_many_ranks_stands_out(void)
     expect("job rank 4711 (pid 5711 on host node) is not in Tutti\n", "9999   0-4710,4712-9999");
 }
 
+static void a_rank_that_has_finished_is_not_blamed(void)
+{
+    add_receive(0, 3, TT_NOBODY, false);
+    tt_stream_add(&stream, &(tt_item_t){TT_ITEM_PROCESS, 1,
+                                        .process = {1001, 0, TT_PROCESS_LEFT, 0}, .name = "node"});
+    add_member(2, 3, TT_MEMBER_IDLE);
+    expect("job rank 2 (pid 1002 on host node) is not in Tutti\n", "");
+}
+
 static void a_long_chain_of_receives_is_one_group(void)
 {
     for (int rank = 0; rank < MANY - 1; rank++)
@@ -225,7 +234,8 @@ static void a_damaged_answer_is_refused_or_shown_as_text(void)
     tt_stream_free(&stream);
 }
 
-TEST_MAIN(TEST(one_of_many_ranks_stands_out), TEST(a_long_chain_of_receives_is_one_group),
+TEST_MAIN(TEST(one_of_many_ranks_stands_out), TEST(a_rank_that_has_finished_is_not_blamed),
+          TEST(a_long_chain_of_receives_is_one_group),
           TEST(a_wait_for_anyone_is_no_cycle_while_a_rank_computes),
           TEST(another_tag_is_the_cause_only_if_its_sender_has_moved_on),
           TEST(with_nobody_missing_the_cause_is_inside_the_call),

@@ -101,6 +101,15 @@ static void all_ranks_take_one_link_layer(void)
     CU_ASSERT(takes(0, "ib:1", 100) && takes(1, "ib:1", 100));
 }
 
+static void a_slower_host_is_met_on_a_port_of_its_rate(void)
+{
+    const adapter_t both[] = {{"new", false, 200, 0, 1}, {"old", false, 100, 0, 2}, {0}};
+    const adapter_t one[] = {{"old", false, 100, 0, 2}, {0}};
+
+    choose((rank_t[]){{0, 0, both}, {1, 0, one}}, 2, "");
+    CU_ASSERT(takes(0, "new:1,old:1", 200) && takes(1, "old:1", 100));
+}
+
 static void every_rank_gets_every_subnet(void)
 {
     choose_on_two_sockets((adapter_t[]){{"a", false, 200, 0, 1}, {"b", false, 200, 1, 2}, {0}}, "");
@@ -142,5 +151,5 @@ static void the_users_list_decides(void)
 
 TEST_MAIN(TEST(equal_ports_go_by_distance_and_their_rates_add_up),
           TEST(a_near_port_loses_to_a_faster_one), TEST(all_ranks_take_one_link_layer),
-          TEST(every_rank_gets_every_subnet), TEST(ranks_share_out_many_ports),
-          TEST(the_users_list_decides))
+          TEST(a_slower_host_is_met_on_a_port_of_its_rate), TEST(every_rank_gets_every_subnet),
+          TEST(ranks_share_out_many_ports), TEST(the_users_list_decides))

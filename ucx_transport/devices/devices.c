@@ -1,5 +1,6 @@
 #include "ucx_transport/devices/devices.h"
 
+#include <endian.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +10,7 @@
 
 /* UCX stripes one message over no more ports than this. */
 #define STRIPED_PORTS 2
+#define DEFAULT_PREFIX ((uint64_t)0xfe80 << 48)
 
 typedef struct tt_port_set port_set_t;
 
@@ -75,8 +77,11 @@ static port_set_t offer_layer(const tt_active_ports_t *active, int layer, const 
     const uint64_t *nearest = at_distance;
     while (!*nearest)
         nearest++;
-    /* Nothing tells whether one RoCE port reaches another host's second one. */
-    return (port_set_t){*nearest, (float)fastest->rate, layer == TT_INFINIBAND};
+    /* Nothing tells whether one RoCE port reaches another host's second one. Nor does the prefix
+     * that every InfiniBand subnet has until it is given its own. */
+    return (port_set_t){*nearest, (float)fastest->rate,
+                        layer == TT_INFINIBAND &&
+                            be64toh(fastest->subnet_prefix) != DEFAULT_PREFIX};
 }
 
 tt_rdma_offer_t tt_rdma_offer(const tt_active_ports_t *active, const char *devices)
@@ -134,6 +139,25 @@ static uint64_t ports_of(const tt_rdma_offer_t *offers, const int *host_of, int 
     return stripe(set->ports, earlier * STRIPED_PORTS);
 }
 
+/* A rank whose fastest port is slower may be on another network, which only a port of that rate
+ * shares. */
+static uint64_t ports_for_slower_ranks(const tt_active_ports_t *active,
+                                       const tt_rdma_offer_t *offers, int size, int rank, int layer)
+{
+    uint64_t ports = 0;
+
+    for (int r = 0; r < size; r++) {
+        const port_set_t *theirs = &offers[r].of[layer];
+
+        for (size_t i = 0;
+             theirs->ports && theirs->rate < offers[rank].of[layer].rate && i < active->count; i++)
+            if (is_candidate(&active->list[i], layer, "") &&
+                (float)active->list[i].rate == theirs->rate)
+                ports |= bit(i);
+    }
+    return ports;
+}
+
 void tt_rdma_choose(const tt_active_ports_t *active, const tt_rdma_offer_t *offers,
                     const int *host_of, int size, int rank, tt_rdma_summary_t *summary)
 {
@@ -142,6 +166,7 @@ void tt_rdma_choose(const tt_active_ports_t *active, const tt_rdma_offer_t *offe
     uint64_t in_use = 0;
     char *end = summary->chosen;
 
+    mine |= ports_for_slower_ranks(active, offers, size, rank, layer);
     *summary = (tt_rdma_summary_t){.active_ports = (int)active->count};
     if (active->count)
         name_port(active->list, summary->first_active);

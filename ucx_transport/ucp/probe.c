@@ -89,6 +89,7 @@ bool tt_worker_flush(tt_worker_t *worker)
 
         tt_ucp_process_t *process = worker->processes[rank];
         bool waits = process && process->has_been_sent_data &&
+                     !(process->is_cut_off && worker->job->rails_fd >= 0) &&
                      process->endpoints[TT_DATA_ENDPOINT]->error == UCS_OK;
         if (waits && !process->leaving_ping)
             process->leaving_ping = tt_process_ping(worker, process, TT_DATA_ENDPOINT);

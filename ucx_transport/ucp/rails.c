@@ -149,6 +149,22 @@ void tt_rails_drain(tt_job_transport_t *job, const tt_range_t *addresses)
         tt_worker_drain(worker, addresses);
 }
 
+void tt_rails_give_up(tt_job_transport_t *job, const int *job_ranks, int size, uint64_t broken)
+{
+    pthread_mutex_lock(&job->lock);
+    EACH_RAIL(job) {
+        for (int r = 0; r < size && (broken & 1); r++) {
+            tt_ucp_process_t *process =
+                job_ranks[r] == job->params.rank ? NULL : tt_process_of(worker, job_ranks[r]);
+
+            if (process)
+                process->is_cut_off = true;
+        }
+        broken >>= 1;
+    }
+    pthread_mutex_unlock(&job->lock);
+}
+
 uint64_t tt_rails_broken(tt_job_transport_t *job, const int *job_ranks, int size)
 {
     uint64_t broken = 0, bit = 1;

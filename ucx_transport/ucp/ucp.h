@@ -25,6 +25,8 @@ bool tt_rails_arm(tt_job_transport_t *job, int *fd);
 
 /* A bit for each rail on which the link to one of those ranks has failed. */
 uint64_t tt_rails_broken(tt_job_transport_t *job, const int *job_ranks, int size);
+/* Remembers what other ranks have found, for the communicators that are made later. */
+void tt_rails_give_up(tt_job_transport_t *job, const int *job_ranks, int size, uint64_t broken);
 /* Fills has_endpoint and transports, which start as zeroes. */
 void tt_rails_describe(tt_job_transport_t *job, int job_rank, tutti_peer_info_t *info);
 

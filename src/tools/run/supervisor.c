@@ -71,12 +71,14 @@ static void note_failure(supervisor_t *self, int how)
         next_stage(self);
 }
 
-/* A program that could not be run would fail in the same way again. */
+/* A program that could not be run would fail in the same way again. A signal from the terminal may
+ * reach the ranks before it reaches the supervisor. */
 static bool respawn(supervisor_t *self, int rank, int how)
 {
     int limit = self->job->options.respawns;
 
     if (self->stage != JOB_RUNNING || self->respawned == limit ||
+        (WIFSIGNALED(how) && (WTERMSIG(how) == SIGINT || WTERMSIG(how) == SIGQUIT)) ||
         exit_status(how) == RUN_EXIT_CANNOT_RUN || exit_status(how) == RUN_EXIT_NOT_FOUND)
         return false;
     warnx("replacing rank %d (%d of %d)", rank, ++self->respawned, limit);

@@ -119,7 +119,7 @@ static tutti_status_t dial(const tt_query_name_t *name, int *fd)
     }
     length = sizeof peer;
     if (getsockopt(*fd, SOL_SOCKET, SO_PEERCRED, &peer, &length) != 0 ||
-        (geteuid() != 0 && peer.uid != geteuid())) {
+        peer.uid != (geteuid() == 0 ? name->uid : geteuid())) {
         tt_close(fd);
         return tt_fail(TUTTI_ERR_INVALID,
                        "process %d is another user's; only a job's owner and root can ask it",
