@@ -56,12 +56,15 @@ TT_INLINE uint64_t tt_journal_append(tt_journal_t *journal, const tt_call_t *cal
     tt_journal_entry_t *entry = &journal->entries[(last + 1) % TT_JOURNAL_CALLS];
     uint64_t hash = atomic_load_explicit(&journal->entries[last % TT_JOURNAL_CALLS].signature,
                                          memory_order_relaxed);
+    uint64_t sum = 0;
 
-    hash += last + 1;
+    /* The words are mixed apart, since a chain of multiplications would delay the first send. */
+#pragma GCC unroll 4
     for (int i = 0; i < TT_CALL_WORDS; i++) {
-        hash = tt_mix(hash, call->words[i]);
+        sum += tt_mix(tt_mix(1, (uint64_t)i << 8), call->words[i]);
         atomic_store_explicit(&entry->words[i], call->words[i], memory_order_release);
     }
+    hash = tt_mix(hash + last + 1, sum);
     atomic_store_explicit(&entry->signature, hash, memory_order_release);
     atomic_store_explicit(&journal->started, last + 1, memory_order_release);
     *signature = hash;

@@ -37,9 +37,10 @@ TT_INLINE tutti_status_t tt_engine_collective(tt_engine_t *engine, const tt_call
                                               tt_collective_t *collective, tutti_request_t **handle)
 {
     tt_operation_t *operation = &collective->operation;
-    tt_call_t planned = *call;
+    /* Word by word: a wider load would stall on the stores that have just filled the call. */
+    tt_call_t planned = {
+        .words = {call->words[0], call->count, call->detail, operation->plan.fingerprint}};
 
-    planned.plan = operation->plan.fingerprint;
     if (TT_UNLIKELY(engine->is_recorded))
         engine->recorder.call_began = tt_now();
 
