@@ -59,8 +59,9 @@ static void count_connections(const tutti_comm_params_t *params, void *unused)
     member_t *member = join(params);
 
     (void)unused;
-    /* 13 neighbours, 5 links of the tree, a listener and the doorbell. */
-    CHECK(count_entries("/proc/self/fd") - before <= 20);
+    /* 13 neighbours, 5 links of the tree, a listener, the doorbell, and the socket for tutti-top.
+     */
+    CHECK(count_entries("/proc/self/fd") - before <= 21);
     check_allgather(member, 8);
     leave(member);
 }

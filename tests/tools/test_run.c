@@ -143,13 +143,23 @@ static void a_replacement_does_not_outwait_its_job(void)
            "the replacement for rank 2 has no job to join");
 }
 
+/* script(1) gives it a terminal, and sh -m a process group of its own. */
 static void a_replacement_has_its_predecessors_group_and_cores(void)
 {
-    EXPECT(
-        shell("tutti-run --respawn 2 -n 2 sh -c 'echo $TUTTI_RANK $(cut -d\" \" -f5 /proc/$$/stat)"
-              " $(grep Cpus_allowed: /proc/$$/status); [ $TUTTI_RESPAWNED ]' 2>errors |"
-              "sort | uniq -c | awk '{ print $1 }' | xargs"),
-        0, "2 2\n");
+    EXPECT(shell("echo 'echo $TUTTI_RANK $(cut -d\" \" -f5 /proc/$$/stat)"
+                 " $(grep Cpus_allowed: /proc/$$/status); [ $TUTTI_RESPAWNED ]' >rank.sh;"
+                 "SHELL=/bin/sh script -qc \"sh -mc 'tutti-run --respawn 2 -n 2 sh rank.sh >out "
+                 "2>errors; true'\" /dev/null </dev/null;"
+                 "sort out | uniq -c | awk '{ print $1 }' | xargs"),
+           0, "2 2\n");
+}
+
+static void respawning_in_a_batch_script_hangs_nobody_up(void)
+{
+    EXPECT(shell("setsid -w sh -c 'sleep 600 & kill -STOP $!; sleep 0.1; tutti-run --respawn 1 -n "
+                 "1 true;"
+                 "sleep 0.1; echo state $(cut -d\" \" -f3 /proc/$!/stat); kill -9 $!'"),
+           0, "state T");
 }
 
 static void ranks_are_bound_within_the_mask(void)
@@ -205,6 +215,7 @@ TEST_MAIN(TEST(ranks_learn_their_rank_and_size), TEST(each_job_has_its_own_secre
           TEST(signals_reach_the_ranks), TEST(nothing_outlives_a_job_that_ends_well),
           TEST(nothing_outlives_sigkill), TEST(a_stalled_reader_does_not_keep_the_ranks),
           TEST(keep_going_tolerates_only_lost_ranks), TEST(respawn_replaces_so_many_ranks),
+          TEST(respawning_in_a_batch_script_hangs_nobody_up),
           TEST(a_replacement_does_not_outwait_its_job),
           TEST(a_replacement_has_its_predecessors_group_and_cores),
           TEST(ranks_are_bound_within_the_mask), TEST(mistakes_are_explained),

@@ -108,6 +108,19 @@ static tutti_status_t fork_ranks(const run_spawner_t *spawner, const int gate[2]
     return TUTTI_OK;
 }
 
+/* Whether a shell at a terminal has made the user's process group. Any other group may have no
+ * parent in its session. Giving it one is dangerous: when that ends, the kernel hangs up a group in
+ * which a process is stopped. */
+static bool is_under_job_control(void)
+{
+    int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC);
+
+    if (terminal < 0)
+        return false;
+    close(terminal);
+    return getpgrp() != getsid(0);
+}
+
 /* The ranks wait at a gate until the directory exists, which it does only once the supervisor is
  * sure to be there to remove it. After a failure the gate stays shut. */
 tutti_status_t run_spawn_ranks(run_spawner_t *spawner, pid_t *pids)
@@ -123,7 +136,7 @@ tutti_status_t run_spawn_ranks(run_spawner_t *spawner, pid_t *pids)
         return tt_fail_errno("cannot make a pipe");
     TT_TRY(fork_ranks(spawner, gate, pids));
     /* A replacement can get back into the user's process group only from the same session. */
-    if (job->options.respawns > 0)
+    if (job->options.respawns > 0 && is_under_job_control())
         setpgid(0, 0);
     else
         setsid();

@@ -116,11 +116,13 @@ static bool reap(supervisor_t *self, pid_t wanted)
 
 static void take_signal(supervisor_t *self, const siginfo_t *info)
 {
-    /* The relay marks a signal from the terminal, which the ranks have received themselves. */
+    /* The relay marks a signal from the terminal, which the ranks have received themselves,
+     * except for replacements that have had to stay in this process group. */
     bool delivered = info->si_code == SI_QUEUE && info->si_value.sival_int;
 
-    if (!delivered)
-        signal_ranks(self, info->si_signo);
+    for (int rank = 0; rank < self->job->options.size; rank++)
+        if (self->pids[rank] > 0 && (!delivered || getpgid(self->pids[rank]) == getpgrp()))
+            kill(self->pids[rank], info->si_signo);
     if (run_signal_ends_job(info->si_signo) && self->stage == JOB_RUNNING) {
         self->ending_signal = info->si_signo;
         next_stage(self);
