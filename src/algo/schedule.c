@@ -20,11 +20,13 @@ typedef struct {
 typedef struct {
     const tt_builder_t *builder;
     tt_schedule_t *schedule;
+    const int *host_of;
     cell_t *cells;
     reader_t *readers;
     cell_t signals; /* its readers are the empty receives since the last empty send */
     int *needed_by; /* the latest action to depend on each action */
-    int reader_count, dependency_count;
+    int remote_receives[TT_REMOTE_RECEIVES]; /* a ring of the latest */
+    int reader_count, dependency_count, remote_receive_count;
 } writer_t;
 
 bool tt_has_input(const tt_shape_t *shape, int block)
@@ -120,6 +122,17 @@ static void begin_action(writer_t *writer, const tt_step_t *step)
     schedule->stages = step->stage + 1;
 }
 
+static void limit_remote_receives(writer_t *writer, const tt_step_t *step)
+{
+    if ((step->kind != TT_RECV && step->kind != TT_RECV_REDUCE) ||
+        writer->host_of[step->peer] == writer->host_of[writer->builder->shape->rank])
+        return;
+
+    int *oldest = &writer->remote_receives[writer->remote_receive_count++ % TT_REMOTE_RECEIVES];
+    depend_on(writer, *oldest);
+    *oldest = writer->schedule->action_count;
+}
+
 static void add_piece(writer_t *writer, const tt_step_t *step)
 {
     tt_schedule_t *schedule = writer->schedule;
@@ -149,11 +162,12 @@ static void add_signal(writer_t *writer, const tt_step_t *step)
     }
 }
 
-static void write_actions(tt_builder_t *builder, tt_schedule_t *schedule)
+static void write_actions(tt_builder_t *builder, const int *host_of, tt_schedule_t *schedule)
 {
     writer_t writer = {
         .builder = builder,
         .schedule = schedule,
+        .host_of = host_of,
         .cells = tt_allocate(builder, 2 * builder->blocks + builder->slot_count, sizeof(cell_t)),
         .readers = tt_allocate(builder, 2 * builder->step_count + 1, sizeof(reader_t)),
         .needed_by = tt_allocate(builder, builder->action_count + 1, sizeof(int)),
@@ -165,8 +179,10 @@ static void write_actions(tt_builder_t *builder, tt_schedule_t *schedule)
 
         if (step->kind == TT_COPY && cell_of(&writer, step->to) == cell_of(&writer, step->from))
             continue;
-        if (step->action != open_action)
+        if (step->action != open_action) {
             begin_action(&writer, step);
+            limit_remote_receives(&writer, step);
+        }
         open_action = step->action;
         if (step->to != TT_UNSET || step->from != TT_UNSET)
             add_piece(&writer, step);
@@ -211,7 +227,8 @@ static void count_readers(tt_schedule_t *schedule, const tt_topology_t *topology
     }
 }
 
-/* An operand adds at most two dependencies: on its writer, and of the next writer on it. */
+/* An operand adds at most two dependencies: on its writer, and of the next writer on it. A receive
+ * has an operand less than a reduction, which leaves room for its limit. */
 static void make_room(tt_builder_t *builder, tt_schedule_t *schedule)
 {
     size_t steps = (size_t)builder->step_count + 1;
@@ -248,7 +265,7 @@ static void build(tt_builder_t *builder, const tt_algorithm_t *algorithm,
     tt_builder_end(builder);
     tt_place_values(builder);
     make_room(builder, schedule);
-    write_actions(builder, schedule);
+    write_actions(builder, topology->host_of, schedule);
     count_readers(schedule, topology, shape->rank);
     schedule->scratch_slots = builder->slot_count;
 }

@@ -18,6 +18,10 @@
 
 #include "util/error.h"
 
+/* A receive from another host depends on the one this many before it. UCX searches all posted
+ * receives for each message that arrives, and each of them may hold a bounce buffer. */
+#define TT_REMOTE_RECEIVES 64
+
 typedef enum { TT_INPUT, TT_OUTPUT, TT_SCRATCH } tt_buffer_t;
 
 typedef struct {

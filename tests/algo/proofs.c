@@ -210,5 +210,33 @@ static void the_rest(void)
         prove_collective((tutti_collective_t)collective, MOST_RANKS);
 }
 
+static int posted[MOST_RANKS];
+
+static void count_receive(void *context, int rank, int action)
+{
+    const machine_t *machine = context;
+
+    posted[rank] += machine->ranks[rank].schedule.actions[action].kind == TT_RECV;
+}
+
+static void receives_from_other_hosts_are_posted_a_few_at_a_time(void)
+{
+    enum { PER_HOST = 10 };
+    tt_topology_t topology =
+        make_topology(MOST_RANKS, (int[]){PER_HOST, 0}, false, TT_HIERARCHY_AUTO);
+    machine_t machine =
+        machine_build(&tt_direct_alltoall, &topology, (tt_shape_t){.collective = TUTTI_ALLTOALL}, 0,
+                      (sample_t){MOST_RANKS, 1});
+
+    CU_ASSERT(check_schedules(&machine));
+    machine.on_start = count_receive;
+    machine.context = &machine;
+    machine_start(&machine);
+    for (int rank = 0; rank < MOST_RANKS; rank++)
+        CU_ASSERT(posted[rank] == TT_REMOTE_RECEIVES + rank % PER_HOST);
+    machine_free(&machine);
+    free((void *)topology.host_of);
+}
+
 TEST_MAIN(TEST(allreduce), TEST(allgather_and_reduce_scatter), TEST(uneven_shares), TEST(rooted),
-          TEST(the_rest))
+          TEST(the_rest), TEST(receives_from_other_hosts_are_posted_a_few_at_a_time))
