@@ -79,12 +79,8 @@ tutti_status_t tt_attempts_conclude(tt_attempts_t *attempts, tutti_status_t stat
 
 tutti_status_t tt_comm_confirm(tutti_comm_t *comm)
 {
-    char *tokens = calloc((size_t)comm->engine.size, 1);
-    tutti_status_t status =
-        tokens ? tt_monitor_allgather(comm->engine.monitor, NULL, tokens, 1, tokens)
-               : tt_no_memory("a barrier");
+    tutti_status_t status = tt_monitor_barrier(comm->engine.monitor);
 
-    free(tokens);
     if (status != TUTTI_OK)
         tt_comm_fail(comm, status);
     return status;

@@ -117,7 +117,8 @@ static size_t chunk_bytes(const exchange_t *exchange, size_t *offset, size_t rem
 {
     size_t total = exchange->head.bytes_per_rank * (size_t)exchange->monitor->size;
 
-    *offset %= total;
+    if (*offset == total)
+        *offset = 0;
     return tt_min(tt_min(remaining, total - *offset), CHUNK_BYTES);
 }
 
@@ -127,14 +128,14 @@ static tutti_status_t send_blocks(exchange_t *exchange, int peer, size_t remaini
 
     while (!tt_mesh_connection(exchange->monitor->control, exchange->monitor->job_ranks[peer]))
         TT_TRY(wait_for(exchange, peer));
-    while (remaining > 0) {
+    do {
         size_t bytes = chunk_bytes(exchange, &offset, remaining);
 
         tt_overlay_send(exchange->monitor, peer, TT_CHUNK, &exchange->head, exchange->all + offset,
                         bytes);
         offset += bytes;
         remaining -= bytes;
-    }
+    } while (remaining > 0);
     return TUTTI_OK;
 }
 
@@ -143,7 +144,7 @@ static tutti_status_t receive_blocks(exchange_t *exchange, int peer, size_t rema
     tt_monitor_t *monitor = exchange->monitor;
     size_t offset = (size_t)peer * exchange->head.bytes_per_rank;
 
-    while (remaining > 0) {
+    do {
         size_t bytes = chunk_bytes(exchange, &offset, remaining);
         tt_chunk_t *chunk;
 
@@ -167,7 +168,7 @@ static tutti_status_t receive_blocks(exchange_t *exchange, int peer, size_t rema
         }
         offset += bytes;
         remaining -= bytes;
-    }
+    } while (remaining > 0);
     return TUTTI_OK;
 }
 
@@ -196,7 +197,7 @@ tutti_status_t tt_monitor_allgather(tt_monitor_t *monitor, tt_monitor_t *parent,
     exchange.began_at = monitor->control->now;
 
     tutti_status_t status = tt_report_fault(monitor);
-    if (status == TUTTI_OK && bytes > 0) {
+    if (status == TUTTI_OK) {
         exchange.head = (tt_chunk_header_t){++monitor->allgathers.count, bytes};
         monitor->allgathers.is_running = true;
         status = run_rounds(&exchange);
@@ -204,4 +205,11 @@ tutti_status_t tt_monitor_allgather(tt_monitor_t *monitor, tt_monitor_t *parent,
     }
     tt_control_unlock(monitor->control);
     return status;
+}
+
+tutti_status_t tt_monitor_barrier(tt_monitor_t *monitor)
+{
+    char nothing = 0;
+
+    return tt_monitor_allgather(monitor, NULL, &nothing, 0, &nothing);
 }

@@ -2,10 +2,8 @@
 
 #include <tutti.h>
 
-/* A tree takes twice the rounds, which less data would not win back. The short exchanges also serve
- * to prove the connection to every partner, and a tree would leave some out. */
+/* A tree takes twice the rounds, which a smaller table would not win back. */
 #define LEAST_RANKS 8
-#define LEAST_BLOCK_BYTES 64
 
 typedef int (*parent_fn)(int rank);
 
@@ -75,9 +73,9 @@ static void add_tree(tt_allgather_plan_t *plan, int rank, int size, parent_fn pa
 tt_allgather_plan_t tt_allgather_plan(int rank, int size, size_t block_bytes, const int *job_ranks,
                                       const int *host_of)
 {
-    parent_fn parent = size >= LEAST_RANKS && block_bytes >= LEAST_BLOCK_BYTES
-                           ? best_tree(size, job_ranks, host_of)
-                           : NULL;
+    /* A barrier also proves the connection to every partner, and a tree would leave some out. */
+    parent_fn parent =
+        size >= LEAST_RANKS && block_bytes > 0 ? best_tree(size, job_ranks, host_of) : NULL;
     tt_allgather_plan_t plan = {0};
 
     if (parent)

@@ -93,7 +93,6 @@ static tutti_status_t connect_mesh(tt_control_t *control, uint64_t root_netns)
 tutti_status_t tt_control_connect(tt_control_t *control, uint64_t root_netns)
 {
     int *scratch = malloc((size_t)control->size * sizeof *scratch);
-    char token = 0;
 
     if (!scratch)
         return tt_no_memory("the control plane");
@@ -102,10 +101,9 @@ tutti_status_t tt_control_connect(tt_control_t *control, uint64_t root_netns)
 
     tutti_status_t status = connect_mesh(control, root_netns);
     tt_control_unlock(control);
-    if (status == TUTTI_OK)
-        status = tt_monitor_allgather(control->monitors.world, NULL, &token, sizeof token, scratch);
     free(scratch);
-    return status;
+    TT_TRY(status);
+    return tt_monitor_barrier(control->monitors.world);
 }
 
 static void join_thread(tt_control_t *control)

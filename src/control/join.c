@@ -77,6 +77,14 @@ void tt_hear_origin(tt_control_t *control, const tt_neighbour_t *sender, uint64_
     tt_mesh_send(control, sender, TT_ORIGIN, &origin, NULL, 0);
 }
 
+void tt_send_procs(tt_control_t *control, uint64_t first, const void *procs, size_t count)
+{
+    for (tt_neighbour_t *child = control->mesh.neighbours; child; child = child->next)
+        if (child->is_child && child->greeted && !child->dropped)
+            tt_control_message_send(&child->connection, TT_PROCS, &first, procs,
+                                    count * sizeof(tt_proc_t));
+}
+
 /* A rank that was admitted before any member came hears of the origin through the tree. */
 static uint64_t known_origin(const tt_join_t *join)
 {

@@ -194,7 +194,7 @@ void tt_hear_procs(tt_control_t *control, const tt_neighbour_t *sender,
     if (sender->rank != control->tree.parent ||
         message->head.first != (uint64_t)control->procs.known)
         return;
-    tt_mesh_send(control, sender, TT_PROCS, &message->head.first, message->tail, bytes);
+    tt_send_procs(control, message->head.first, message->tail, message->items);
     memcpy(procs, message->tail, bytes);
     for (size_t i = 0; i < message->items; i++)
         complete_proc(control, &procs[i]);

@@ -3,22 +3,15 @@
 #include <string.h>
 
 #include "control/join.h"
+#include "control/join_parents.h"
 
 #define SESSIONS 16
-#define CHILDREN 4
 #define PROCS_PER_MESSAGE 1024
 #define LOOK_SECONDS 0.01
 /* After a failure the listener stays open this long, to tell the ranks that have yet to come. */
 #define LINGER_SECONDS 2.0
 #define BRIEF_LINGER_SECONDS 0.5
 #define SESSION_SECONDS 30.0
-
-/* Ranks in rank 0's network namespace form one tree and all others a second, so that the former
- * need no TCP before it is known that the job spans hosts. Rank 0 is the root of both. */
-typedef struct {
-    int *ranks;
-    int count;
-} tree_t;
 
 typedef struct {
     tt_connection_t connection;
@@ -34,7 +27,7 @@ typedef struct {
     uint64_t id;
     tt_root_listener_t listener;
     session_t sessions[SESSIONS];
-    tree_t trees[2];
+    tt_join_parents_t parents;
     uint8_t *arrived;
     uint8_t *joined;
     int joined_count;
@@ -84,15 +77,14 @@ static void admit(server_t *server, session_t *session, const tt_join_request_t 
 {
     tt_control_t *control = server->join->control;
     bool remote = request->proc.netns != control->procs.self.netns;
-    tree_t *tree = &server->trees[remote];
     tt_proc_t proc = request->proc;
 
     /* The address that it came from is one that works. */
     if (remote && tt_ip_is_unknown(&proc.ip))
         proc.ip = tt_peer_ip(session->connection.fd);
     session->rank = request->rank;
-    session->parent = tree->ranks[(tree->count - 1) / CHILDREN];
-    tree->ranks[tree->count++] = request->rank;
+    check_own(server, tt_join_parents_choose(&server->parents, request->rank, proc.netns,
+                                             &session->parent));
     tt_set_add(server->arrived, request->rank);
     tt_control_lock(control);
     control->procs.all[request->rank] = proc;
@@ -376,13 +368,12 @@ static tutti_status_t prepare(server_t *server)
 {
     tt_join_t *join = server->join;
     tt_control_t *control = join->control;
-    size_t size = (size_t)join->bootstrap.root.size;
 
     server->arrived = calloc(3, tt_set_bytes(join->bootstrap.root.size));
-    server->trees[0] = (tree_t){calloc(2 * size, sizeof(int)), 1};
-    if (!server->arrived || !server->trees[0].ranks)
+    if (!server->arrived)
         return tt_no_memory("the bootstrap");
-    server->trees[1] = (tree_t){server->trees[0].ranks + size, 1};
+    TT_TRY(tt_join_parents_init(&server->parents, join->bootstrap.root.size,
+                                control->procs.self.netns));
     server->joined = server->arrived + tt_set_bytes(join->bootstrap.root.size);
     tt_set_add(server->arrived, 0);
     tt_set_add(server->joined, 0);
@@ -405,8 +396,8 @@ static void broadcast_procs(tt_control_t *control)
 
     tt_control_lock(control);
     for (uint64_t first = 0; first < size; first += PROCS_PER_MESSAGE)
-        tt_mesh_send(control, NULL, TT_PROCS, &first, control->procs.all + first,
-                     tt_min(size - first, PROCS_PER_MESSAGE) * sizeof *control->procs.all);
+        tt_send_procs(control, first, control->procs.all + first,
+                      tt_min(size - first, PROCS_PER_MESSAGE));
     control->procs.known = control->size;
     tt_control_unlock(control);
 }
@@ -438,7 +429,7 @@ tutti_status_t tt_join_as_server(tt_join_t *join, bool *taken)
 
     close_sessions(&server);
     free(server.arrived);
-    free(server.trees[0].ranks);
+    tt_join_parents_free(&server.parents);
     if (status == TUTTI_OK)
         broadcast_procs(join->control);
     return status;

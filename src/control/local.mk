@@ -10,6 +10,7 @@ libcore_la_SOURCES += \
 	src/control/join.c src/control/join.h \
 	src/control/join_client.c \
 	src/control/join_config.c \
+	src/control/join_parents.c src/control/join_parents.h \
 	src/control/join_server.c \
 	src/control/journal.h \
 	src/control/members.c \

@@ -16,6 +16,8 @@
 #define SILENT_TICKS 6
 #define UNREACHABLE_SECONDS 30.0
 #define MOST_DIALS_A_DISTANCE 64
+/* A dialler adds this to its rank while it has no table of processes. */
+#define CLAIM_IS_JOINING TUTTI_MAX_RANKS
 
 tutti_status_t tt_mesh_listen(tt_control_t *control, bool may_span_hosts)
 {
@@ -104,7 +106,8 @@ static void connect_neighbour(tt_control_t *control, tt_neighbour_t *neighbour)
         address.local_name = proc->local_name;
     neighbour->redial_at = TT_NEVER;
     tt_connection_dial(&neighbour->connection, &address, &control->mesh.acceptor.auth,
-                       control->rank);
+                       control->rank |
+                           (control->procs.known < control->size ? CLAIM_IS_JOINING : 0));
 }
 
 void tt_mesh_dial(tt_control_t *control, int rank, bool required)
@@ -209,14 +212,16 @@ void tt_mesh_serve(tt_control_t *control, const tt_poll_t *set)
     if (status != TUTTI_OK)
         tt_break_down(control, status);
     while (tt_acceptor_take(&control->mesh.acceptor, &connection)) {
-        int rank = connection.transcript.claim;
+        int rank = connection.transcript.claim & ~CLAIM_IS_JOINING;
         bool is_peer = rank >= 0 && rank < control->size && rank != control->rank;
         tt_neighbour_t *neighbour = is_peer ? add_neighbour(control, rank) : NULL;
 
-        if (neighbour)
+        if (neighbour) {
             neighbour->connection = connection;
-        else
+            neighbour->is_child = rank != connection.transcript.claim;
+        } else {
             tt_connection_close(&connection);
+        }
     }
     for (tt_neighbour_t *neighbour = control->mesh.neighbours; neighbour;
          neighbour = neighbour->next) {

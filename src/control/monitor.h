@@ -60,6 +60,7 @@ bool tt_monitor_await_shrink(tt_monitor_t *monitor, const int *job_ranks, int co
  * fault ends it, and so does one of `parent`, which may be NULL. */
 tutti_status_t tt_monitor_allgather(tt_monitor_t *monitor, tt_monitor_t *parent, const void *mine,
                                     size_t bytes, void *all);
+tutti_status_t tt_monitor_barrier(tt_monitor_t *monitor);
 
 /* Tells the others that this rank is done, which is no fault unless they call more collectives than
  * it did. Unless `verified` says that its last call heard from everyone, it first waits a bounded

@@ -25,6 +25,7 @@ typedef struct tt_neighbour {
     bool required; /* the job is still connecting, so a refusal means that the rank has died */
     bool greeted;  /* the connection has opened */
     bool answered; /* the peer has spoken, so it knows that too */
+    bool is_child; /* it attached to this rank as it joined */
     bool dropped;
     double heard_at;
     uint64_t heard_in_tick;
@@ -214,6 +215,8 @@ void tt_free_deaths(tt_control_t *control);
 /* ---- join.c, join_client.c ---- */
 
 void tt_hear_origin(tt_control_t *control, const tt_neighbour_t *sender, uint64_t origin);
+/* To this rank's children. Its other neighbours had the table before they dialled. */
+void tt_send_procs(tt_control_t *control, uint64_t first, const void *procs, size_t count);
 void tt_hear_procs(tt_control_t *control, const tt_neighbour_t *sender,
                    const tt_control_message_t *message);
 

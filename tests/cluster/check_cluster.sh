@@ -9,7 +9,8 @@ source "$(dirname "$0")/hosts.sh"
 source "$(dirname "$0")/slurm.sh"
 
 tests=(two_by_two one_and_three four_by_two with_the_read_link hierarchy_saves_traffic cut_link
-    self_check rails containers_of_one_name replaced_by_hand open_mpi mpich pytorch slurm)
+    start_up_traffic self_check rails containers_of_one_name replaced_by_hand open_mpi mpich pytorch
+    slurm)
 rank=$PWD/tests/cluster/rank
 heat=$PWD/examples/heat
 patience=(timeout 120)
@@ -76,7 +77,7 @@ test_hierarchy_saves_traffic() {
 }
 
 all_are_running() {
-    (($(grep -c running "$work/ranks") == 4))
+    (($(grep -c running "$work/ranks") == ${1:-4}))
 }
 
 # The cut is at the switch, so no host sees its link go down.
@@ -87,6 +88,40 @@ test_cut_link() {
     await all_are_running
     ip link set port3 nomaster
     wait $!
+}
+
+bytes_into_hosts() {
+    awk '$1 ~ /^port/ { printf "%.0f\n", $10 }' /proc/net/dev
+}
+
+# Prints the most bytes that enter one host while that many ranks start on the four.
+start_up_traffic() {
+    local before hosts=() r
+
+    for ((r = 0; r < $1; r++)); do
+        hosts+=($((r * 4 / $1)))
+    done
+    cd "$work"
+    rm -f counted
+    : >ranks
+    before=$(bytes_into_hosts)
+    # Pings would add bytes for as long as the start takes.
+    TUTTI_SILENCE=off ranks_pass "$1" by_hand "${hosts[*]}" start >/dev/null &
+    await all_are_running "$1"
+    paste <(bytes_into_hosts) - <<<"$before" | awk '{ print $1 - $2 }' | sort -n | tail -n 1
+    touch counted
+    wait $!
+}
+
+# Four times the ranks would take sixteen times the bytes if each rank got every table from afar.
+test_start_up_traffic() {
+    local bytes=() size
+
+    for size in 32 128 256; do
+        bytes[size]=$(start_up_traffic "$size")
+        echo "note: $size ranks: ${bytes[size]} bytes into a host"
+    done
+    ((bytes[128] < 6 * bytes[32] && bytes[256] < 12 * bytes[32]))
 }
 
 test_self_check() {

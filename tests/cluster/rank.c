@@ -1,5 +1,5 @@
 /* One rank of the jobs in check_cluster.sh. It learns its place from the launcher alone.
- * Usage: rank collectives HOSTS | allreduce BYTES | partition | railN */
+ * Usage: rank collectives HOSTS | allreduce BYTES | start | partition | railN */
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -80,6 +80,14 @@ static void outlive_partition(tutti_comm_t *comm)
     CHECK_OK(tutti_comm_destroy(side));
 }
 
+/* Keeps the job as it is after its start, until the file `counted` is there. */
+static void await_count(void)
+{
+    puts("running");
+    while (access("counted", F_OK) != 0)
+        usleep(200000);
+}
+
 int main(int argc, char **argv)
 {
     tutti_comm_t *comm;
@@ -95,6 +103,8 @@ int main(int argc, char **argv)
         run_collectives(comm, number);
     else if (strcmp(argv[1], "allreduce") == 0)
         run_case(comm, (case_t){.collective = TUTTI_ALLREDUCE, .count = (size_t)number});
+    else if (strcmp(argv[1], "start") == 0)
+        await_count();
     else if (strstr(argv[1], "rail"))
         outlive_rail(comm, argv[1]);
     else
