@@ -204,9 +204,10 @@ TT_INLINE tt_progress_t start(tt_executor_t *executor, tt_transport_t *transport
         return tt_transport_recv(transport, action->peer, transfer);
 
     tutti_collective_t collective = operation->plan.shape.collective;
-    bool is_cached = call_bytes(executor, operation) <= CACHED_UP_TO;
-    transfer->fresh = is_cached && action->dependency_count > 0;
-    transfer->is_exchanged = is_cached && !transfer->fresh &&
+    bool is_overwritten = collective == TUTTI_ALLREDUCE && operation->plan.shape.in_place;
+    transfer->is_cached = call_bytes(executor, operation) <= CACHED_UP_TO;
+    transfer->is_hot = is_overwritten || (transfer->is_cached && action->dependency_count > 0);
+    transfer->is_exchanged = transfer->is_cached && !transfer->is_hot &&
                              tt_collective_synchronizes(collective) &&
                              !tt_collective_reduces(collective);
     transfer->readers = executor->schedule->actions[action->original].readers;

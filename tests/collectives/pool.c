@@ -1,4 +1,4 @@
-/* How ordinary buffers cross a host: staged in the sender's pool, or through the kernel. */
+/* How buffers cross a host: staged in the sender's pool, through the kernel, or read in place. */
 #include "api/comm.h"
 #include "collectives/support/gate.h"
 #include "collectives/support/link_modes.h"
@@ -131,6 +131,53 @@ static void an_allgather_tries_both_routes(void)
     run_job((job_t){.size = 2}, gather_through_trials);
 }
 
-TEST_MAIN(TEST(the_route_follows_the_faster_copy), TEST(an_allgather_tries_both_routes),
+enum { SHARED_COUNT = 4096 };
+
+/* Sets how far apart the two cores seem, with no trial due that could change it. */
+static void pretend_distance(tutti_comm_t *comm, bool is_far)
+{
+    tt_shm_peer_t *shm = tt_shm_peer(comm->engine.transport->peers[!tutti_comm_rank(comm)]);
+
+    shm->trial.fragments_sent = 1024 + 2;
+    atomic_store(&shm->end.out->non_temporal, is_far);
+}
+
+static bool allreduce_stages(tutti_comm_t *comm, const uint32_t *send, uint32_t *recv)
+{
+    uint64_t before = pool_of(comm)->bytes_staged;
+    uint32_t last = send[SHARED_COUNT - 1];
+
+    CHECK_OK(tutti_allreduce(comm, send, recv, SHARED_COUNT, TUTTI_UINT32, TUTTI_SUM, NULL));
+    CHECK(recv[SHARED_COUNT - 1] == 2 * last);
+    return pool_of(comm)->bytes_staged > before;
+}
+
+static void reduce_shared_buffers(tutti_comm_t *comm, void *argument)
+{
+    uint32_t *send, *recv;
+
+    (void)argument;
+    CHECK_OK(tutti_alloc(SHARED_COUNT * sizeof *send, (void **)&send));
+    CHECK_OK(tutti_alloc(SHARED_COUNT * sizeof *recv, (void **)&recv));
+    fill_pattern(send, SHARED_COUNT, 0);
+    CHECK(!allreduce_stages(comm, send, recv));
+    for (int is_far = 0; is_far < 2; is_far++) {
+        pretend_distance(comm, is_far);
+        fill_pattern(send, SHARED_COUNT, 1 + is_far);
+        CHECK(allreduce_stages(comm, send, recv) == is_far);
+        CHECK(!allreduce_stages(comm, send, recv));
+        CHECK(allreduce_stages(comm, recv, recv) == is_far);
+    }
+    CHECK_OK(tutti_free(send));
+    CHECK_OK(tutti_free(recv));
+}
+
+static void far_cores_stage_a_shared_buffer_that_is_rewritten(void)
+{
+    run_job((job_t){.size = 2, .env = "TUTTI_ALGO=doubling"}, reduce_shared_buffers);
+}
+
+TEST_MAIN(TEST(far_cores_stage_a_shared_buffer_that_is_rewritten),
+          TEST(the_route_follows_the_faster_copy), TEST(an_allgather_tries_both_routes),
           TEST(data_for_many_readers_is_staged_once),
           TEST(late_readers_do_not_hold_up_one_that_waits))

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "ucx_transport/shm/pool.h"
+#include "ucx_transport/shm/rewrites.h"
 #include "ucx_transport/shm/shm.h"
 
 /* Only touched pages count, so the file is so large that no place is reused for a long time. */
@@ -79,6 +80,7 @@ typedef struct {
     tt_holding_t holding;
     tt_store_trial_t trial;
     tt_route_trial_t routes[TT_ROUTE_CLASSES];
+    tt_rewrites_t rewrites;
     size_t offered; /* bytes of a reference that may stay unread, until the peer has consumed it */
     bool has_left_unread; /* so it gets no more of those */
     tt_local_t *local;

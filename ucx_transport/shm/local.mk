@@ -14,6 +14,7 @@ libcore_la_SOURCES += \
 	ucx_transport/shm/places.c \
 	ucx_transport/shm/pool.c ucx_transport/shm/pool.h \
 	ucx_transport/shm/reference.c \
+	ucx_transport/shm/rewrites.h \
 	ucx_transport/shm/route.h \
 	ucx_transport/shm/shm.h \
 	ucx_transport/shm/store_mode.h

@@ -15,13 +15,15 @@ TT_INLINE bool prefers_non_temporal(const tt_shm_peer_t *shm)
     return atomic_load_explicit(&shm->end.out->non_temporal, memory_order_relaxed);
 }
 
-/* A core that shares no cache with this one gets dirty lines sooner by way of memory. */
-static bool is_better_staged(const tt_channels_t *channels, const tt_transfer_t *transfer,
-                             size_t bytes)
+/* A core that shares no cache with this one gets dirty lines sooner by way of memory, and is slow
+ * to give lines back. */
+static bool is_better_staged(const tt_channels_t *channels, tt_transfer_t *transfer, size_t bytes)
 {
     tt_shm_peer_t *shm = tt_shm_peer(transfer->peer);
 
-    return transfer->fresh &&
+    if (transfer->is_cached && !transfer->is_hot && !transfer->begun)
+        transfer->is_hot = tt_rewrites_note(&shm->rewrites, tt_iter_data(&transfer->iter), bytes);
+    return transfer->is_hot &&
            (prefers_non_temporal(shm) ||
             !tt_store_mode_skip(&shm->trial, tt_divide_up(bytes, channels->pool.fragment_bytes)));
 }

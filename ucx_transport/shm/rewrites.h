@@ -1,0 +1,53 @@
+/* Whether the program has rewritten a shared buffer since a peer last read it. Its next writes will
+ * then have to take each line back from that peer's cache, which between far cores costs several
+ * times what staging does. No trial can time that, since it happens after the call. So a few words
+ * of the latest buffers are remembered. A wrong guess costs only time. */
+#ifndef TT_TRANSPORT_SHM_REWRITES_H
+#define TT_TRANSPORT_SHM_REWRITES_H
+
+#include <string.h>
+
+#include "util/base.h"
+
+#define TT_REWRITES_KEPT 16
+
+typedef struct {
+    struct {
+        const char *data;
+        uint64_t sample;
+    } latest[TT_REWRITES_KEPT];
+    unsigned next;
+} tt_rewrites_t;
+
+static inline uint64_t tt_rewrites_sample(const char *data, size_t bytes)
+{
+    enum { WORDS = 8 };
+    uint64_t sample = 0;
+    uint64_t word;
+
+    for (size_t i = 0; i < WORDS; i++) {
+        memcpy(&word, data + (bytes - sizeof word) / (WORDS - 1) * i, sizeof word);
+        sample = tt_mix(sample, word);
+    }
+    return sample;
+}
+
+/* Notes a send of at least a word. A buffer that is not among the latest counts as not rewritten.
+ */
+static inline bool tt_rewrites_note(tt_rewrites_t *rewrites, const char *data, size_t bytes)
+{
+    uint64_t sample = tt_rewrites_sample(data, bytes);
+    unsigned at = 0;
+
+    while (at < TT_REWRITES_KEPT && rewrites->latest[at].data != data)
+        at++;
+
+    bool is_rewritten = at < TT_REWRITES_KEPT && rewrites->latest[at].sample != sample;
+    if (at == TT_REWRITES_KEPT)
+        at = rewrites->next++ % TT_REWRITES_KEPT;
+    rewrites->latest[at].data = data;
+    rewrites->latest[at].sample = sample;
+    return is_rewritten;
+}
+
+#endif
