@@ -69,7 +69,7 @@ static void the_figures_decide(void)
 
 static const char *on_uneven_hosts(tutti_collective_t collective)
 {
-    return choose(collective, 8, (int[]){1, 2, 2, 3, 0}, GIGABIT ",local_rate=1.5GB/s,incast=8%",
+    return choose(collective, 8, (int[]){1, 2, 2, 3, 0}, GIGABIT ",local_rate=900MB/s,incast=8%",
                   8 * TT_MIB)
         .algorithm->name;
 }
