@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <stdlib.h>
 
+#include "net/address.h"
 #include "ucx_transport/devices/devices.h"
 #include "ucx_transport/shm/shm.h"
 #include "ucx_transport/state.h"
@@ -15,6 +16,7 @@ typedef struct {
     tt_host_contact_t contact;
     tt_rdma_offer_t offer;
     tt_cpu_quota_t quota;
+    uint64_t machine;
     cpu_set_t cores;
 } resources_t;
 
@@ -41,24 +43,33 @@ static bool is_local(const tt_job_transport_params_t *params, int rank)
     return params->host_of[rank] == params->host_of[params->rank];
 }
 
-/* Either the host's ranks outnumber the cores that they may run on, or the ranks in this one's
- * cgroup outnumber the cores that its quota pays for. */
-static bool is_oversubscribed(const tt_job_transport_params_t *params, const resources_t *all)
+/* Containers can be different hosts and still share a machine's cores. */
+static bool lacks_cores(const tt_job_transport_params_t *params, const resources_t *all,
+                        bool counts_machine)
 {
-    const tt_cpu_quota_t *quota = &all[params->rank].quota;
-    int on_host = 0;
-    int in_cgroup = 0;
+    int ranks = 0;
     cpu_set_t cores;
 
     CPU_ZERO(&cores);
     for (int r = 0; r < params->size; r++) {
-        if (is_local(params, r)) {
+        if (counts_machine ? all[r].machine == all[params->rank].machine : is_local(params, r)) {
             CPU_OR(&cores, &cores, &all[r].cores);
-            on_host++;
-            in_cgroup += all[r].quota.cgroup == quota->cgroup;
+            ranks++;
         }
     }
-    return on_host > CPU_COUNT(&cores) ||
+    return ranks > CPU_COUNT(&cores);
+}
+
+/* Either ranks outnumber the cores that they may run on, or the ranks in this one's cgroup
+ * outnumber the cores that its quota pays for. */
+static bool is_oversubscribed(const tt_job_transport_params_t *params, const resources_t *all)
+{
+    const tt_cpu_quota_t *quota = &all[params->rank].quota;
+    int in_cgroup = 0;
+
+    for (int r = 0; r < params->size; r++)
+        in_cgroup += is_local(params, r) && all[r].quota.cgroup == quota->cgroup;
+    return lacks_cores(params, all, false) || lacks_cores(params, all, true) ||
            (quota->cores > 0 && in_cgroup > 1 && in_cgroup > quota->cores);
 }
 
@@ -161,7 +172,10 @@ static tutti_status_t set_up(tt_job_transport_t *job, tt_exchange_t *exchange, s
     const tt_job_transport_params_t *params = &job->params;
     resources_t mine = {.quota = tt_cgroup_cpu_quota("")};
     findings_t found = {0};
+    tt_identity_t identity;
 
+    tt_identify(&identity);
+    mine.machine = identity.machine;
     TT_TRY(tt_ucx_selection_read(params->log, &survey->selection));
     if (tt_ucx_allows_rdma(&survey->selection) && !*params->settings->rails)
         tt_active_ports_find(&survey->ports);

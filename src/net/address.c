@@ -43,6 +43,7 @@ void tt_identify(tt_identity_t *identity)
     stat("/proc/thread-self/ns/net", &network);
     identity->netns = tt_mix(tt_mix_text(tt_mix_text(0, identity->name), boot_id), network.st_ino);
     identity->host = identity->netns;
+    identity->machine = *boot_id ? tt_mix_text(0, boot_id) : identity->host;
 }
 
 static bool is_v4(const tt_ip_t *ip)

@@ -29,7 +29,8 @@ typedef struct {
  */
 typedef struct {
     uint64_t host;
-    uint64_t netns; /* equal to `host` */
+    uint64_t netns;   /* equal to `host` */
+    uint64_t machine; /* the same for all hosts that run on one kernel, and so share its cores */
     char name[TT_HOST_NAME_BYTES];
 } tt_identity_t;
 

@@ -9,8 +9,8 @@ source "$(dirname "$0")/hosts.sh"
 source "$(dirname "$0")/slurm.sh"
 
 tests=(two_by_two one_and_three four_by_two with_the_read_link hierarchy_saves_traffic cut_link
-    start_up_traffic self_check rails containers_of_one_name replaced_by_hand open_mpi mpich pytorch
-    slurm)
+    start_up_traffic self_check rails containers_of_one_name containers_share_cores
+    replaced_by_hand open_mpi mpich pytorch slurm)
 rank=$PWD/tests/cluster/rank
 heat=$PWD/examples/heat
 patience=(timeout 120)
@@ -179,6 +179,13 @@ test_containers_of_one_name() {
         container host1 1 $shared
         wait $!
     done
+}
+
+test_containers_share_cores() {
+    local core
+
+    core=$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)
+    start_ranks "0 1" "${patience[@]}" taskset --cpu-list "$core" "$rank" share_a_core
 }
 
 # outlives COUNT COMMAND...: four ranks of examples/heat lose that many, and end with the right bits.

@@ -1,11 +1,12 @@
 /* One rank of the jobs in check_cluster.sh. It learns its place from the launcher alone.
- * Usage: rank collectives HOSTS | allreduce BYTES | start | partition | railN */
+ * Usage: rank collectives HOSTS | allreduce BYTES | start | share_a_core | partition | railN */
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "api/comm.h"
 #include "collectives/support/link_modes.h"
 #include "util/parse.h"
 
@@ -105,6 +106,8 @@ int main(int argc, char **argv)
         run_case(comm, (case_t){.collective = TUTTI_ALLREDUCE, .count = (size_t)number});
     else if (strcmp(argv[1], "start") == 0)
         await_count();
+    else if (strcmp(argv[1], "share_a_core") == 0)
+        CHECK(tt_transport_facts(comm->engine.transport)->oversubscribed);
     else if (strstr(argv[1], "rail"))
         outlive_rail(comm, argv[1]);
     else
