@@ -36,7 +36,7 @@ def _plan(options: argparse.Namespace, bench: Bench) -> list[Series]:
 
 def _versions(bench: Bench) -> list[str]:
     [[own]] = bench.ask(ORDINARY, ["ucx"], 0)
-    lines = [f"Floors and checks without MPI: UCX {own}"]
+    lines = [f"Floors, checks without MPI, and Tutti under --wire: UCX {own}"]
     for version, peer in {peer.version: peer for peer in bench.peers}.items():
         names = ", ".join(other.name for other in bench.peers if other.version == version)
         [[shared]] = bench.ask(ORDINARY, ["ucx"], 0, peer)
