@@ -68,7 +68,8 @@ static bool is_oversubscribed(const tt_job_transport_params_t *params, const res
     int in_cgroup = 0;
 
     for (int r = 0; r < params->size; r++)
-        in_cgroup += is_local(params, r) && all[r].quota.cgroup == quota->cgroup;
+        in_cgroup +=
+            all[r].machine == all[params->rank].machine && all[r].quota.cgroup == quota->cgroup;
     return lacks_cores(params, all, false) || lacks_cores(params, all, true) ||
            (quota->cores > 0 && in_cgroup > 1 && in_cgroup > quota->cores);
 }

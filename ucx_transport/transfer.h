@@ -34,11 +34,12 @@ struct tt_transfer {
     bool incoming_first;
     bool non_temporal; /* the call is too large for the caches, and will not read this again */
 
-    bool is_cached;    /* a send of a call that fits the caches */
-    bool is_hot;       /* a send of what this core has just written, or will soon overwrite */
-    bool is_exchanged; /* a cached send of a call in which all ranks copy as much in as out */
-    int readers;       /* of a send: how many ranks of this host get the same data */
-    uint64_t content;  /* of a send: names its data, among all that the call sends */
+    bool is_hot;           /* a send of what this core has just written, or will soon overwrite */
+    bool may_be_rewritten; /* a send for which the link is to find that out */
+    bool is_exchanged;     /* a send of a call in which all ranks copy as much in as out, within the
+                              caches */
+    int readers;           /* of a send: how many ranks of this host get the same data */
+    uint64_t content;      /* of a send: names its data, among all that the call sends */
 
     /* The link's own. */
     bool begun;

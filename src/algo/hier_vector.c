@@ -94,12 +94,14 @@ static tt_cost_t lanes_cost(const tt_model_t *model, double bytes)
     int blocks = tt_algorithm_blocks(model->algorithm, model->level, model->size);
     tt_model_t local = tt_model_local(model);
     double local_bytes = bytes * local.size / lanes; /* a lane's leader hears from all members */
-    /* The leader stages the result once, so spreading takes as long as a member needs to read it.
-     */
-    double spread_bytes = fmin(local_bytes, bytes * local.size / tt_most(1, local.size - 1));
+    const tt_algorithm_t *spread = tt_local_allgather(local.size);
+    /* Where a leader stages the result once, that takes as long as a member needs to read it. */
+    double spread_bytes = model->mapped && spread == &tt_direct_allgather
+                              ? fmin(local_bytes, bytes * local.size / tt_most(1, local.size - 1))
+                              : local_bytes;
     tt_cost_t inside =
         tt_cost_then(tt_local_reduce_scatter(local.size, model->ordered)->cost(&local, local_bytes),
-                     tt_local_allgather(local.size)->cost(&local, spread_bytes));
+                     spread->cost(&local, spread_bytes));
     tt_cost_t across = tt_cost_across(model, bytes / lanes);
     int stages = level_stages(model->algorithm, model->level);
     tt_cost_t cost = tt_cost_then(inside, across);

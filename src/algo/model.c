@@ -76,6 +76,7 @@ tt_model_t tt_model(const tt_topology_t *topology, const tt_fabric_t *fabric)
         .far = rdma ? rdma_wire : tcp_wire,
         .adapter_per_byte = 1 / (rdma ? fabric->net_rate : tcp_rate),
         .header_bytes = rdma ? 0 : tcp_header_bytes,
+        .mapped = fabric->mapped,
         .incast = rdma ? 0 : tcp_incast,
         .reduce_per_byte = reduce_per_byte,
         .staged_slowdown = topology->hosts > 1 ? 1 : staged_slowdown,

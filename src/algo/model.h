@@ -20,6 +20,7 @@ typedef struct {
     tt_wire_t near, far;     /* within a host, and between hosts */
     double adapter_per_byte; /* in each direction, for all the ranks of a host */
     double header_bytes;     /* that the adapter adds to a message */
+    bool mapped;             /* as in tt_fabric_t */
     double incast; /* the share of its time that an adapter loses to several senders at once */
     double reduce_per_byte;
     tt_wire_t cached; /* within the narrowest domain */

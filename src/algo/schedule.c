@@ -1,4 +1,4 @@
-/* Runs an algorithm, and writes out its actions with the dependencies that memory imposes. */
+/* Runs an algorithm, and writes out its actions with their dependencies. */
 #include "algo/schedule.h"
 
 #include <stdlib.h>

@@ -63,7 +63,9 @@ typedef struct {
     int action_count;
     tt_piece_t *pieces;
     int piece_count;
-    int *dependencies; /* earlier actions on the same memory; of an empty send, empty receives */
+    /* Earlier actions on the same memory; of an empty send, empty receives; and see
+     * TT_REMOTE_RECEIVES. */
+    int *dependencies;
     int blocks;
     int scratch_slots;
     int stages; /* the highest stage plus 1 */

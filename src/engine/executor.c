@@ -9,7 +9,7 @@
 #define BLOCK_MULTIPLE_FROM 4096
 /* With its input, this much data outgrows a core's share of any cache. */
 #define NON_TEMPORAL_FROM (12 * TT_MIB)
-/* Beyond this, memory is too busy to take a detour through it. */
+/* Beyond this, memory is too busy for a detour that only spares a peer some dirty lines. */
 #define CACHED_UP_TO (4 * TT_MIB)
 
 static void free_arrays(tt_executor_t *executor)
@@ -183,6 +183,21 @@ TT_INLINE tt_iov_iter_t find_iovs(const tt_executor_t *executor, const tt_action
     return iter;
 }
 
+/* What the link learns of a send's first slice holds for the later ones too. */
+TT_INLINE void describe_send(const tt_executor_t *executor, const tt_action_t *action,
+                             tt_transfer_t *transfer)
+{
+    const tt_shape_t *shape = &executor->operation->plan.shape;
+    bool is_cached = call_bytes(executor, executor->operation) <= CACHED_UP_TO;
+    bool is_overwritten = shape->collective == TUTTI_ALLREDUCE && shape->in_place;
+
+    transfer->is_hot = is_overwritten || (is_cached && action->dependency_count > 0);
+    transfer->may_be_rewritten = is_cached && !transfer->is_hot;
+    transfer->is_exchanged = transfer->may_be_rewritten &&
+                             tt_collective_synchronizes(shape->collective) &&
+                             !tt_collective_reduces(shape->collective);
+}
+
 TT_INLINE tt_progress_t start(tt_executor_t *executor, tt_transport_t *transport,
                               const tt_action_t *action, tt_transfer_t *transfer, size_t slice)
 {
@@ -203,13 +218,9 @@ TT_INLINE tt_progress_t start(tt_executor_t *executor, tt_transport_t *transport
     if (action->kind != TT_SEND)
         return tt_transport_recv(transport, action->peer, transfer);
 
-    tutti_collective_t collective = operation->plan.shape.collective;
-    bool is_overwritten = collective == TUTTI_ALLREDUCE && operation->plan.shape.in_place;
-    transfer->is_cached = call_bytes(executor, operation) <= CACHED_UP_TO;
-    transfer->is_hot = is_overwritten || (transfer->is_cached && action->dependency_count > 0);
-    transfer->is_exchanged = transfer->is_cached && !transfer->is_hot &&
-                             tt_collective_synchronizes(collective) &&
-                             !tt_collective_reduces(collective);
+    transfer->may_be_rewritten = false;
+    if (slice == 0)
+        describe_send(executor, action, transfer);
     transfer->readers = executor->schedule->actions[action->original].readers;
     transfer->content = slice * (size_t)executor->schedule->action_count + (size_t)action->original;
     return tt_transport_send(transport, action->peer, transfer);

@@ -21,7 +21,7 @@ static bool is_better_staged(const tt_channels_t *channels, tt_transfer_t *trans
 {
     tt_shm_peer_t *shm = tt_shm_peer(transfer->peer);
 
-    if (transfer->is_cached && !transfer->is_hot && !transfer->begun)
+    if (transfer->may_be_rewritten && !transfer->begun)
         transfer->is_hot = tt_rewrites_note(&shm->rewrites, tt_iter_data(&transfer->iter), bytes);
     return transfer->is_hot &&
            (prefers_non_temporal(shm) ||

@@ -13,7 +13,7 @@
 
 typedef struct {
     struct {
-        const char *data;
+        uint64_t range; /* a hash of the address and the length */
         uint64_t sample;
     } latest[TT_REWRITES_KEPT];
     unsigned next;
@@ -37,15 +37,16 @@ static inline uint64_t tt_rewrites_sample(const char *data, size_t bytes)
 static inline bool tt_rewrites_note(tt_rewrites_t *rewrites, const char *data, size_t bytes)
 {
     uint64_t sample = tt_rewrites_sample(data, bytes);
+    uint64_t range = tt_mix(tt_mix(0, (uintptr_t)data), bytes);
     unsigned at = 0;
 
-    while (at < TT_REWRITES_KEPT && rewrites->latest[at].data != data)
+    while (at < TT_REWRITES_KEPT && rewrites->latest[at].range != range)
         at++;
 
     bool is_rewritten = at < TT_REWRITES_KEPT && rewrites->latest[at].sample != sample;
     if (at == TT_REWRITES_KEPT)
         at = rewrites->next++ % TT_REWRITES_KEPT;
-    rewrites->latest[at].data = data;
+    rewrites->latest[at].range = range;
     rewrites->latest[at].sample = sample;
     return is_rewritten;
 }
