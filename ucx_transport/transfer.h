@@ -34,6 +34,7 @@ struct tt_transfer {
     bool incoming_first;
     bool non_temporal; /* the call is too large for the caches, and will not read this again */
 
+    bool is_first_slice;   /* of a send; the later ones come in the same struct */
     bool is_hot;           /* a send of what this core has just written, or will soon overwrite */
     bool may_be_rewritten; /* a send for which the link is to find that out */
     bool is_exchanged;     /* a send of a call in which all ranks copy as much in as out, within the
@@ -46,6 +47,8 @@ struct tt_transfer {
     uint32_t turn;     /* its place in the queue to or from the peer */
     uint32_t awaiting; /* the count of consumed cells, or of retired fragments, at which it ends */
     bool exposed;
+    bool through_kernel;
+    uint8_t route_timing;
     tt_peer_t *peer;
     tt_advance_fn advance;
 };

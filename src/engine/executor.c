@@ -218,7 +218,7 @@ TT_INLINE tt_progress_t start(tt_executor_t *executor, tt_transport_t *transport
     if (action->kind != TT_SEND)
         return tt_transport_recv(transport, action->peer, transfer);
 
-    transfer->may_be_rewritten = false;
+    transfer->is_first_slice = slice == 0;
     if (slice == 0)
         describe_send(executor, action, transfer);
     transfer->readers = executor->schedule->actions[action->original].readers;

@@ -105,28 +105,39 @@ static void the_route_follows_the_faster_copy(void)
 }
 
 /* The first trials come within a few calls. */
-static void gather_through_trials(tutti_comm_t *comm, void *argument)
+static bool allgathers_use_kernel(tutti_comm_t *comm, size_t count, bool rewrites)
 {
-    const size_t count = 30000;
-    const int calls = 12;
+    const size_t calls = 12;
     int rank = tutti_comm_rank(comm);
     uint32_t *words = new_pattern(2 * count, 0);
     uint32_t *own = words + (size_t)rank * count;
+    uint64_t before = pool_of(comm)->bytes_staged;
 
-    (void)argument;
-    for (int i = 0; i < calls; i++) {
-        fill_pattern(own, count, 2 * i + rank);
+    for (size_t i = 0; i < calls; i++) {
+        int seed = rewrites ? 2 * (int)i : 0;
+
+        fill_pattern(words + (size_t)!rank * count, count, 99);
+        fill_pattern(own, count, seed + rank);
         CHECK_OK(tutti_allgather(comm, own, words, count, TUTTI_UINT32, NULL));
-        CHECK(has_pattern(words + (size_t)!rank * count, count, 2 * i + !rank, 0));
+        CHECK(has_pattern(words + (size_t)!rank * count, count, seed + !rank, 0));
     }
-
-    const tt_transport_t *transport = comm->engine.transport;
-    bool may_try = transport->job->host->kernel_copy && !transport->facts.oversubscribed;
-    CHECK((pool_of(comm)->bytes_staged < calls * count * sizeof *words) == may_try);
     free(words);
+    return pool_of(comm)->bytes_staged - before < calls * count * sizeof *words;
 }
 
-static void an_allgather_tries_both_routes(void)
+static void gather_through_trials(tutti_comm_t *comm, void *argument)
+{
+    const tt_transport_t *transport = comm->engine.transport;
+    bool may_try = transport->job->host->kernel_copy && !transport->facts.oversubscribed;
+
+    (void)argument;
+    CHECK(!allgathers_use_kernel(comm, 60000, true));
+    CHECK(allgathers_use_kernel(comm, 30000, false) == may_try);
+    /* This one has several slices. */
+    CHECK(allgathers_use_kernel(comm, 400000, false) == may_try);
+}
+
+static void an_allgather_tries_both_routes_unless_its_input_is_rewritten(void)
 {
     run_job((job_t){.size = 2}, gather_through_trials);
 }
@@ -178,6 +189,7 @@ static void far_cores_stage_a_shared_buffer_that_is_rewritten(void)
 }
 
 TEST_MAIN(TEST(far_cores_stage_a_shared_buffer_that_is_rewritten),
-          TEST(the_route_follows_the_faster_copy), TEST(an_allgather_tries_both_routes),
+          TEST(the_route_follows_the_faster_copy),
+          TEST(an_allgather_tries_both_routes_unless_its_input_is_rewritten),
           TEST(data_for_many_readers_is_staged_once),
           TEST(late_readers_do_not_hold_up_one_that_waits))

@@ -80,6 +80,7 @@ typedef struct {
     tt_holding_t holding;
     tt_store_trial_t trial;
     tt_route_trial_t routes[TT_ROUTE_CLASSES];
+    tt_route_sample_t sample;
     tt_rewrites_t rewrites;
     size_t offered; /* bytes of a reference that may stay unread, until the peer has consumed it */
     bool has_left_unread; /* so it gets no more of those */

@@ -17,22 +17,22 @@ TT_INLINE bool prefers_non_temporal(const tt_shm_peer_t *shm)
 
 /* A core that shares no cache with this one gets dirty lines sooner by way of memory, and is slow
  * to give lines back. */
-static bool is_better_staged(const tt_channels_t *channels, tt_transfer_t *transfer, size_t bytes)
+static bool is_better_staged(const tt_channels_t *channels, const tt_transfer_t *transfer,
+                             size_t bytes)
 {
     tt_shm_peer_t *shm = tt_shm_peer(transfer->peer);
 
-    if (transfer->may_be_rewritten && !transfer->begun)
-        transfer->is_hot = tt_rewrites_note(&shm->rewrites, tt_iter_data(&transfer->iter), bytes);
     return transfer->is_hot &&
            (prefers_non_temporal(shm) ||
             !tt_store_mode_skip(&shm->trial, tt_divide_up(bytes, channels->pool.fragment_bytes)));
 }
 
-static bool goes_through_kernel(const tt_transport_t *transport, const tt_transfer_t *transfer,
-                                size_t bytes, tt_route_timing_t *timing)
+/* All slices of a send take the route of the first. */
+static bool goes_through_kernel(const tt_transport_t *transport, tt_transfer_t *transfer,
+                                size_t bytes)
 {
     tt_shm_peer_t *shm = tt_shm_peer(transfer->peer);
-    bool is_whole = !transfer->begun && bytes == transfer->iter.left;
+    bool begins_send = transfer->is_first_slice && !transfer->begun && bytes == transfer->iter.left;
     /* A trial adds up the time of both ends. That would be unfair to staging where the two copies
      * overlap, where one copy serves several readers, or where waiting for the reader costs a core.
      */
@@ -43,13 +43,19 @@ static bool goes_through_kernel(const tt_transport_t *transport, const tt_transf
         return false;
     if (transport->job->params.settings->copy == TT_COPY_KERNEL)
         return true;
-    if (!is_whole || !is_fair || bytes < TT_ROUTE_FROM)
+    if (!is_fair || transfer->is_hot || bytes < TT_ROUTE_FROM)
         return false;
+    if (begins_send) {
+        unsigned class = tt_route_class(bytes);
+        tt_route_timing_t timing;
 
-    unsigned class = tt_route_class(bytes);
-    return tt_route_next(
-        &shm->routes[class],
-        atomic_load_explicit(&shm->end.out->through_kernel[class], memory_order_relaxed), timing);
+        transfer->through_kernel = tt_route_next(
+            &shm->routes[class],
+            atomic_load_explicit(&shm->end.out->through_kernel[class], memory_order_relaxed),
+            &timing);
+        transfer->route_timing = (uint8_t)timing;
+    }
+    return transfer->through_kernel;
 }
 
 /* The kernel cannot read every mapping, and a heap takes a descriptor and mappings that the reader
@@ -59,8 +65,7 @@ static bool may_stay_unread(const tt_reference_t *reference)
     return !reference->extent || reference->extent >= TT_ARENA_BYTES;
 }
 
-static bool publish_reference(tt_transport_t *transport, tt_transfer_t *transfer, tt_cell_t *cell,
-                              tt_route_timing_t *timing)
+static bool publish_reference(tt_transport_t *transport, tt_transfer_t *transfer, tt_cell_t *cell)
 {
     tt_shm_peer_t *shm = tt_shm_peer(transfer->peer);
     size_t bytes =
@@ -69,14 +74,17 @@ static bool publish_reference(tt_transport_t *transport, tt_transfer_t *transfer
     if (bytes < TT_SHORT_BYTES)
         return false;
 
+    if (transfer->may_be_rewritten && transfer->is_first_slice && !transfer->begun)
+        transfer->is_hot = tt_rewrites_note(&shm->rewrites, tt_iter_data(&transfer->iter), bytes);
+
     tt_reference_t reference = tt_place_for(transfer->peer, tt_iter_data(&transfer->iter), bytes);
     if (shm->has_left_unread && may_stay_unread(&reference))
         return false;
     if (reference.extent ? is_better_staged(transport->channels, transfer, bytes)
-                         : !goes_through_kernel(transport, transfer, bytes, timing))
+                         : !goes_through_kernel(transport, transfer, bytes))
         return false;
     cell->reference = reference;
-    cell->route_timed = *timing;
+    cell->route_timed = transfer->route_timing;
     tt_cell_publish(&shm->end, cell, NULL, 0, transfer->signature);
     transfer->exposed = true;
     transfer->awaiting = shm->end.published;
@@ -97,10 +105,10 @@ static bool is_offer_answered(tt_shm_peer_t *shm, tt_transfer_t *transfer)
     return true;
 }
 
-static void stage(tt_transfer_t *transfer, tt_cell_t *cell, char *room, size_t bytes,
-                  tt_route_timing_t timing)
+static void stage(tt_transfer_t *transfer, tt_cell_t *cell, char *room, size_t bytes)
 {
     tt_shm_peer_t *shm = tt_shm_peer(transfer->peer);
+    tt_route_timing_t timing = transfer->route_timing;
     tt_store_mode_t timed = timing ? TT_STORE_UNTIMED : tt_store_mode_to_time(&shm->trial);
     bool non_temporal = timed ? timed == TT_STORE_NON_TEMPORAL : prefers_non_temporal(shm);
     double begin = timed || timing ? tt_now() : 0;
@@ -111,8 +119,7 @@ static void stage(tt_transfer_t *transfer, tt_cell_t *cell, char *room, size_t b
     cell->route_timed = timing;
 }
 
-static bool publish_copy(tt_channels_t *channels, tt_transfer_t *transfer, tt_cell_t *cell,
-                         tt_route_timing_t timing)
+static bool publish_copy(tt_channels_t *channels, tt_transfer_t *transfer, tt_cell_t *cell)
 {
     tt_shm_peer_t *shm = tt_shm_peer(transfer->peer);
     tt_pool_t *pool = &channels->pool;
@@ -131,7 +138,7 @@ static bool publish_copy(tt_channels_t *channels, tt_transfer_t *transfer, tt_ce
     } else if (bytes < TT_SHORT_BYTES) {
         tt_iter_pack(&transfer->iter, false, room, bytes);
     } else {
-        stage(transfer, cell, room, bytes, timing);
+        stage(transfer, cell, room, bytes);
     }
     tt_cell_publish(&shm->end, cell, room, bytes, transfer->signature);
     return true;
@@ -147,13 +154,16 @@ static tt_progress_t await_reader(tt_transport_t *transport, tt_transfer_t *tran
 static bool publish(tt_transport_t *transport, tt_transfer_t *transfer)
 {
     tt_cell_t *cell = tt_cell_to_fill(&tt_shm_peer(transfer->peer)->end);
-    tt_route_timing_t timing = TT_ROUTE_UNTIMED;
 
     if (!cell)
         return false;
+    if (!transfer->begun) {
+        transfer->route_timing = TT_ROUTE_UNTIMED;
+        transfer->through_kernel = !transfer->is_first_slice && transfer->through_kernel;
+    }
 
-    bool is_published = publish_reference(transport, transfer, cell, &timing) ||
-                        publish_copy(transport->channels, transfer, cell, timing);
+    bool is_published = publish_reference(transport, transfer, cell) ||
+                        publish_copy(transport->channels, transfer, cell);
     transfer->begun = true;
     return is_published;
 }
@@ -185,20 +195,30 @@ static void advise(_Atomic bool *advice, bool value)
         atomic_store_explicit(advice, value, memory_order_relaxed);
 }
 
-/* `whole` is the size of the transfer, which a cell that times a route begins. */
-static void judge(tt_shm_peer_t *shm, const tt_cell_t *cell, size_t whole, double seconds)
+/* `left` is what the transfer still lacked before this cell. */
+static void note_time(tt_shm_peer_t *shm, const tt_cell_t *cell, size_t left, double seconds)
 {
     bool refers = cell->bytes == TT_CELL_REFERS;
-    double cost = refers ? seconds / (double)whole : (seconds + cell->sender_seconds) / cell->bytes;
 
-    if (cell->route_timed) {
-        unsigned class = tt_route_class(whole);
+    seconds += refers ? 0 : cell->sender_seconds;
+    if (!cell->route_timed)
+        advise(&shm->end.in->non_temporal,
+               tt_store_mode_judge(&shm->trial, cell->timed, seconds / cell->bytes));
+    else if (shm->sample.timing)
+        shm->sample.seconds += seconds;
+    else
+        shm->sample = (tt_route_sample_t){cell->route_timed, refers, left, seconds};
+}
 
-        advise(&shm->end.in->through_kernel[class],
-               tt_route_judge(&shm->routes[class], cell->route_timed, refers, cost));
-    } else {
-        advise(&shm->end.in->non_temporal, tt_store_mode_judge(&shm->trial, cell->timed, cost));
-    }
+static void judge_route(tt_shm_peer_t *shm)
+{
+    tt_route_sample_t *sample = &shm->sample;
+    unsigned class = tt_route_class(sample->bytes);
+
+    advise(&shm->end.in->through_kernel[class],
+           tt_route_judge(&shm->routes[class], sample->timing, sample->through_kernel,
+                          sample->seconds / (double)sample->bytes));
+    sample->timing = TT_ROUTE_UNTIMED;
 }
 
 static tt_progress_t pull(tt_transfer_t *transfer, const tt_reference_t *reference)
@@ -243,10 +263,12 @@ static tt_progress_t recv_transfer(tt_transport_t *transport, tt_transfer_t *tra
     else if (TT_UNLIKELY(pull(transfer, &cell->reference) == TT_FAILED))
         return TT_FAILED;
     if (is_timed)
-        judge(tt_shm_peer(peer), cell, left, tt_now() - begin);
+        note_time(tt_shm_peer(peer), cell, left, tt_now() - begin);
     tt_cell_consume(end);
     if (transfer->iter.left)
         return TT_MOVED;
+    if (TT_UNLIKELY(tt_shm_peer(peer)->sample.timing))
+        judge_route(tt_shm_peer(peer));
     peer->receives.serving++;
     return TT_DONE;
 }

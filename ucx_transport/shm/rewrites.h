@@ -1,7 +1,7 @@
-/* Whether the program has rewritten a shared buffer since a peer last read it. Its next writes will
- * then have to take each line back from that peer's cache, which between far cores costs several
- * times what staging does. No trial can time that, since it happens after the call. So a few words
- * of the latest buffers are remembered. A wrong guess costs only time. */
+/* Whether the program has rewritten a buffer since it last went to a peer. If the peer reads it
+ * where it lies, the program's next writes must take each line back from that peer's cache, which
+ * can cost several times what staging does. No trial can time that, since it happens after the
+ * call. So a few words of the latest buffers are remembered. A wrong guess costs only time. */
 #ifndef TT_TRANSPORT_SHM_REWRITES_H
 #define TT_TRANSPORT_SHM_REWRITES_H
 

@@ -12,7 +12,7 @@
 #define TT_ROUTE_CLASSES 5
 
 typedef struct {
-    uint32_t transfers_sent;
+    uint32_t sends;
     bool is_trying;    /* whether the kernel's copy is what this trial tries */
     double usual_cost; /* the rest is the reader's */
     int score;         /* above 0, the kernel's copy has been winning */
@@ -20,20 +20,28 @@ typedef struct {
 
 typedef enum { TT_ROUTE_UNTIMED, TT_ROUTE_USUAL, TT_ROUTE_TRIED } tt_route_timing_t;
 
+/* What the reader adds up over all the fragments of a timed transfer. */
+typedef struct {
+    tt_route_timing_t timing;
+    bool through_kernel;
+    size_t bytes;
+    double seconds;
+} tt_route_sample_t;
+
 static inline unsigned tt_route_class(size_t bytes)
 {
     return (unsigned)tt_min(63 - (size_t)__builtin_clzll(bytes / TT_ROUTE_FROM),
                             TT_ROUTE_CLASSES - 1);
 }
 
-/* Returns whether the next transfer goes through the kernel. A trial times one by the usual route,
- * and then the second of two by the other, since the first only warms the caches for it. */
+/* Returns whether the next send goes through the kernel. A trial times one by the usual route,
+ * and then the last of three by the other, since the first two only warm the caches for it. */
 static inline bool tt_route_next(tt_route_trial_t *trial, bool prefers_kernel,
                                  tt_route_timing_t *timing)
 {
-    enum { USUAL_AT = 3, TRIED_AT = 5 };
-    uint32_t sent = trial->transfers_sent++;
-    uint32_t place = sent % (sent < 32 ? 8 : 256);
+    enum { USUAL_AT = 3, TRIED_AT = 6 };
+    uint32_t sent = trial->sends++;
+    uint32_t place = sent % (sent < 32 ? 8 : 384);
 
     *timing = place == USUAL_AT   ? TT_ROUTE_USUAL
               : place == TRIED_AT ? TT_ROUTE_TRIED
@@ -45,11 +53,10 @@ static inline bool tt_route_next(tt_route_trial_t *trial, bool prefers_kernel,
 }
 
 /* Takes the seconds a byte that both ends spent on a timed transfer. Returns whether the kernel's
- * copy is faster. It must be clearly so, since it also keeps the sender waiting. */
+ * copy is faster. */
 static inline bool tt_route_judge(tt_route_trial_t *trial, tt_route_timing_t timing,
                                   bool through_kernel, double cost)
 {
-    cost *= through_kernel ? 1.1 : 1;
     if (timing == TT_ROUTE_USUAL)
         trial->usual_cost = cost;
     else
