@@ -15,6 +15,7 @@ size_t tt_pool_init(tt_pool_t *pool, int ranks, bool oversubscribed)
     pool->fragment_bytes = oversubscribed ? OVERSUBSCRIBED_FRAGMENT_BYTES : FRAGMENT_BYTES;
     pool->for_a_reader = oversubscribed ? OVERSUBSCRIBED_FOR_A_READER : TT_SLOTS_FOR_A_READER;
     pool->slot_count = (int)tt_min(RESERVED + (size_t)ranks * pool->for_a_reader, TT_POOL_SLOTS);
+    pool->has_enough_for_all = RESERVED + (size_t)(ranks - 1) * pool->for_a_reader <= TT_POOL_SLOTS;
     pool->slots_touched = RESERVED;
     return (size_t)pool->slot_count * (pool->fragment_bytes + STAGGER);
 }
@@ -59,6 +60,26 @@ static int find_idle(const tt_pool_t *pool, int first, int end, const tt_transfe
     return NO_SLOT;
 }
 
+/* A slot is quickest to write when only its next reader has cached it. So where the pool has enough
+ * for all, each reader keeps to its own. */
+static int find_own(tt_pool_t *pool, tt_holding_t *holding, const tt_transfer_t *transfer)
+{
+    unsigned owned = 0;
+
+    if (!pool->has_enough_for_all || transfer->readers > 1)
+        return NO_SLOT;
+    for (int i = RESERVED; i < pool->slots_touched; i++) {
+        const tt_slot_t *slot = &pool->slots[i];
+
+        if (slot->reader == holding && !slot->holders && !is_awaited(slot, transfer))
+            return i;
+        owned += slot->reader == holding;
+    }
+    return owned < pool->for_a_reader && pool->slots_touched < pool->slot_count
+               ? pool->slots_touched++
+               : NO_SLOT;
+}
+
 /* Asking the readers costs a cache miss for each, and touching a new slot costs memory. */
 static int find_empty(tt_pool_t *pool, const tt_channel_end_t *end, const tt_transfer_t *transfer)
 {
@@ -93,7 +114,9 @@ char *tt_pool_take(tt_pool_t *pool, tt_holding_t *holding, tt_channel_end_t *end
 
     int index = find_filled(pool, transfer, bytes);
     *is_filled = index != NO_SLOT;
-    if (!*is_filled && (index = find_empty(pool, end, transfer)) == NO_SLOT)
+    if (index == NO_SLOT)
+        index = find_own(pool, holding, transfer);
+    if (index == NO_SLOT && (index = find_empty(pool, end, transfer)) == NO_SLOT)
         return NULL;
 
     tt_slot_t *slot = &pool->slots[index];
@@ -103,8 +126,10 @@ char *tt_pool_take(tt_pool_t *pool, tt_holding_t *holding, tt_channel_end_t *end
                             transfer->signature,
                             transfer->content,
                             tt_iter_data(&transfer->iter),
-                            bytes};
+                            bytes,
+                            holding};
     pool->bytes_staged += *is_filled ? 0 : bytes;
+    slot->reader = holding;
     slot->holders++;
     slot->readers_left--;
 

@@ -20,6 +20,7 @@ typedef struct {
     uint64_t signature, content;
     const char *source;
     size_t bytes;
+    const struct tt_holding *reader; /* the last one */
 } tt_slot_t;
 
 /* The slots that one reader holds, oldest first. It starts zeroed. */
@@ -36,6 +37,7 @@ typedef struct {
     size_t fragment_bytes;
     unsigned for_a_reader;
     int slot_count;
+    bool has_enough_for_all;
     int slots_touched;
     uint64_t bytes_staged;
     SLIST_HEAD(, tt_holding) holdings;
