@@ -3,7 +3,6 @@
 #include <sched.h>
 #include <stdlib.h>
 
-#include "net/address.h"
 #include "ucx_transport/devices/devices.h"
 #include "ucx_transport/shm/shm.h"
 #include "ucx_transport/state.h"
@@ -52,7 +51,7 @@ static bool lacks_cores(const tt_job_transport_params_t *params, const resources
 
     CPU_ZERO(&cores);
     for (int r = 0; r < params->size; r++) {
-        if (counts_machine ? all[r].machine == all[params->rank].machine : is_local(params, r)) {
+        if (counts_machine ? all[r].machine == params->machine : is_local(params, r)) {
             CPU_OR(&cores, &cores, &all[r].cores);
             ranks++;
         }
@@ -68,8 +67,7 @@ static bool is_oversubscribed(const tt_job_transport_params_t *params, const res
     int in_cgroup = 0;
 
     for (int r = 0; r < params->size; r++)
-        in_cgroup +=
-            all[r].machine == all[params->rank].machine && all[r].quota.cgroup == quota->cgroup;
+        in_cgroup += all[r].machine == params->machine && all[r].quota.cgroup == quota->cgroup;
     return lacks_cores(params, all, false) || lacks_cores(params, all, true) ||
            (quota->cores > 0 && in_cgroup > 1 && in_cgroup > quota->cores);
 }
@@ -171,12 +169,9 @@ static tutti_status_t choose_devices(const tt_job_transport_params_t *params, su
 static tutti_status_t set_up(tt_job_transport_t *job, tt_exchange_t *exchange, survey_t *survey)
 {
     const tt_job_transport_params_t *params = &job->params;
-    resources_t mine = {.quota = tt_cgroup_cpu_quota("")};
+    resources_t mine = {.quota = tt_cgroup_cpu_quota(""), .machine = params->machine};
     findings_t found = {0};
-    tt_identity_t identity;
 
-    tt_identify(&identity);
-    mine.machine = identity.machine;
     TT_TRY(tt_ucx_selection_read(params->log, &survey->selection));
     if (tt_ucx_allows_rdma(&survey->selection) && !*params->settings->rails)
         tt_active_ports_find(&survey->ports);

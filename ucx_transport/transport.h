@@ -29,6 +29,7 @@ typedef struct {
     int size;
     int hosts;
     const int *host_of;
+    uint64_t machine; /* this rank's, as in tt_identity_t */
     const tt_settings_t *settings;
     const tt_log_t *log;
     const tt_doorbell_t *doorbell;

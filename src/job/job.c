@@ -56,6 +56,7 @@ tutti_status_t tt_job_start(tt_job_t *job, tt_bootstrap_t *bootstrap,
 
     tt_job_transport_params_t links = {.rank = tt_monitor_rank(*world),
                                        .size = tt_monitor_size(*world),
+                                       .machine = bootstrap->identity.machine,
                                        .settings = &job->settings,
                                        .log = &job->log,
                                        .doorbell = &job->progress.sleep.doorbell,

@@ -121,13 +121,11 @@ char *tt_pool_take(tt_pool_t *pool, tt_holding_t *holding, tt_channel_end_t *end
 
     tt_slot_t *slot = &pool->slots[index];
     if (!*is_filled)
-        *slot = (tt_slot_t){0,
-                            transfer->readers,
-                            transfer->signature,
-                            transfer->content,
-                            tt_iter_data(&transfer->iter),
-                            bytes,
-                            holding};
+        *slot = (tt_slot_t){.readers_left = transfer->readers,
+                            .signature = transfer->signature,
+                            .content = transfer->content,
+                            .source = tt_iter_data(&transfer->iter),
+                            .bytes = bytes};
     pool->bytes_staged += *is_filled ? 0 : bytes;
     slot->reader = holding;
     slot->holders++;
