@@ -141,6 +141,18 @@ tt_packet_t *tt_packet_new(int rank, const tt_am_header_t *header, const void *p
     return packet;
 }
 
+tt_packet_t *tt_am_keep(tt_peer_t *peer, const tt_am_header_t *header, const void *payload,
+                        size_t bytes)
+{
+    tt_inbox_t *inbox = &peer->transport->inbox;
+    tt_packet_t *packet = inbox->current;
+
+    if (!packet || header != &packet->header)
+        return tt_packet_new(peer->rank, header, payload, bytes);
+    inbox->current = NULL;
+    return packet;
+}
+
 static void handle(tt_transport_t *transport, int rank, const tt_am_header_t *header,
                    const void *payload, size_t bytes)
 {
@@ -218,9 +230,11 @@ bool tt_am_deliver(tt_transport_t *transport)
     inbox->is_in_use = true;
     for (tt_packet_t *next; packet; packet = next) {
         next = TAILQ_NEXT(packet, link);
+        inbox->current = packet;
         handle(transport, packet->rank, &packet->header, packet->payload, packet->bytes);
-        free(packet);
+        free(inbox->current);
     }
+    inbox->current = NULL;
     inbox->is_in_use = false;
     if (atomic_load(&inbox->overflowed))
         tt_failed_here(transport, tt_no_memory("a message that has arrived"));

@@ -91,6 +91,11 @@ void tt_am_lose(tt_job_transport_t *job, const tt_am_header_t *header);
 /* Runs the handlers of those that have arrived meanwhile. Returns whether there were any. */
 bool tt_am_deliver(tt_transport_t *transport);
 
+/* For a handler that needs what it heard later, and then frees it. One that waited in the inbox is
+ * not copied again, which could double a backlog. NULL if memory has run out. */
+tt_packet_t *tt_am_keep(tt_peer_t *peer, const tt_am_header_t *header, const void *payload,
+                        size_t bytes);
+
 /* NULL if memory has run out. */
 tt_packet_t *tt_packet_new(int rank, const tt_am_header_t *header, const void *payload,
                            size_t bytes);

@@ -121,7 +121,7 @@ static void pull(tt_peer_t *peer, tt_message_t *message, const tt_am_header_t *h
 {
     size_t length = message->envelope.bytes;
 
-    message->recv.rts = tt_packet_new(peer->rank, header, payload, bytes);
+    message->recv.rts = tt_am_keep(peer, header, payload, bytes);
     if (!message->recv.rts) {
         tt_failed_here(peer->transport, tt_no_memory("a message"));
         return;
@@ -174,7 +174,7 @@ void tt_message_hear(tt_peer_t *peer, const tt_am_header_t *header, const void *
         return;
     }
 
-    tt_packet_t *packet = tt_packet_new(peer->rank, header, payload, bytes);
+    tt_packet_t *packet = tt_am_keep(peer, header, payload, bytes);
     if (packet)
         tt_keep_unexpected(transport, packet);
     else

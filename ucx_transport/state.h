@@ -50,7 +50,8 @@ typedef struct {
     TAILQ_HEAD(, tt_packet) packets; /* guarded by the job's lock */
     _Atomic bool has_news;
     _Atomic bool overflowed;
-    bool is_in_use; /* its packets are being handled, and no later one may overtake them */
+    bool is_in_use;       /* its packets are being handled, and no later one may overtake them */
+    tt_packet_t *current; /* the one being handled, unless its handler has kept it */
 } tt_inbox_t;
 
 typedef struct {

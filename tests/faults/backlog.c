@@ -1,4 +1,5 @@
 /* A slow receiver loses nothing, keeps a bounded backlog, and does work in proportion to it. */
+#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 
@@ -8,7 +9,16 @@
 #define WORDS 1024
 /* Four times the backlog that docs/collectives.md allows. */
 #define FLOOD 16000
+/* A little less than that backlog. */
+#define ALLOWED 3800
 #define LAST_TAG 1
+
+static void check_backlog(long resident_before)
+{
+    long backlog = process_status("VmRSS") - resident_before;
+
+    CHECK_THAT(IS_SANITIZED || backlog < 48L * 1024, "the backlog is %ld KiB", backlog);
+}
 
 static void send_flood(tutti_comm_t *comm, fixture_t *fixture)
 {
@@ -39,8 +49,7 @@ static void flood(const tutti_comm_params_t *params, fixture_t *fixture)
 
         gate_step(&fixture->gate);
         CHECK_OK(tutti_recv(comm, words, 1, TUTTI_UINT64, 0, LAST_TAG, NULL));
-        long backlog = process_status("VmRSS") - before;
-        CHECK_THAT(IS_SANITIZED || backlog < 48L * 1024, "the backlog is %ld KiB", backlog);
+        check_backlog(before);
         for (uint64_t i = 0; i < FLOOD; i++) {
             CHECK_OK(tutti_recv(comm, words, WORDS, TUTTI_UINT64, 0, 0, NULL));
             CHECK(words[0] == i && words[WORDS - 1] == i + WORDS - 1);
@@ -54,6 +63,51 @@ static void a_flood_is_held_back_and_arrives_whole(void)
     run_faulty_job(MODE_MAPPED, (job_t){.size = 2}, flood);
     run_faulty_job(MODE_TAG, (job_t){.size = 2}, flood);
     run_faulty_job(MODE_TAG_TCP, (job_t){.size = 2}, flood);
+}
+
+static void *await_last(void *comm)
+{
+    uint64_t word;
+
+    CHECK_OK(tutti_recv(comm, &word, 1, TUTTI_UINT64, 0, LAST_TAG, NULL));
+    return NULL;
+}
+
+/* A thread that waits on a sibling takes the messages off the link. A second copy by the receiving
+ * thread would double the backlog, since malloc keeps each thread's freed pages apart. */
+static void flood_past_a_thread(const tutti_comm_params_t *params, fixture_t *fixture)
+{
+    tutti_comm_t *comm = join(params), *sibling;
+    uint64_t words[WORDS] = {0};
+
+    CHECK_OK(tutti_comm_dup(comm, &sibling));
+    if (params->rank == 0) {
+        gate_await(&fixture->gate, 1);
+        for (words[0] = 0; words[0] < ALLOWED; words[0]++)
+            CHECK_OK(tutti_send(comm, words, WORDS, TUTTI_UINT64, 1, 0, NULL));
+        CHECK_OK(tutti_send(comm, words, 1, TUTTI_UINT64, 1, LAST_TAG, NULL));
+        CHECK_OK(tutti_send(sibling, words, 1, TUTTI_UINT64, 1, LAST_TAG, NULL));
+    } else {
+        long before = process_status("VmRSS");
+        pthread_t thread;
+
+        gate_step(&fixture->gate);
+        CHECK(pthread_create(&thread, NULL, await_last, sibling) == 0);
+        CHECK(pthread_join(thread, NULL) == 0);
+        await_last(comm);
+        check_backlog(before);
+        for (uint64_t i = 0; i < ALLOWED; i++) {
+            CHECK_OK(tutti_recv(comm, words, WORDS, TUTTI_UINT64, 0, 0, NULL));
+            CHECK(words[0] == i);
+        }
+    }
+    CHECK_OK(tutti_comm_destroy(sibling));
+    CHECK_OK(tutti_comm_destroy(comm));
+}
+
+static void a_backlog_is_held_once(void)
+{
+    run_faulty_job(MODE_TAG_TCP, (job_t){.size = 2}, flood_past_a_thread);
 }
 
 static void send_before_receiving(const tutti_comm_params_t *params, fixture_t *fixture)
@@ -146,6 +200,6 @@ static void a_hundred_thousand_requests_delay_no_error(void)
     run_faulty_job(MODE_TAG, (job_t){.size = 2, .doomed = 1}, do_many);
 }
 
-TEST_MAIN(TEST(a_flood_is_held_back_and_arrives_whole), TEST(both_ranks_may_send_thousands_first),
-          TEST(a_notify_that_has_returned_arrives),
+TEST_MAIN(TEST(a_flood_is_held_back_and_arrives_whole), TEST(a_backlog_is_held_once),
+          TEST(both_ranks_may_send_thousands_first), TEST(a_notify_that_has_returned_arrives),
           TEST(a_hundred_thousand_requests_delay_no_error))

@@ -224,7 +224,7 @@ void tt_ucp_hear(tt_peer_t *peer, const tt_am_header_t *header, const void *payl
         ucp->whole_fragments = header->value;
     } else if (ucp->read.ready) {
         tt_failed_signature(peer->transport, peer->rank);
-    } else if (!(ucp->read.ready = tt_packet_new(peer->rank, header, payload, bytes))) {
+    } else if (!(ucp->read.ready = tt_am_keep(peer, header, payload, bytes))) {
         tt_failed_here(peer->transport, tt_no_memory("a message that has arrived"));
     }
 }
