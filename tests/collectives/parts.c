@@ -201,6 +201,7 @@ static void keep_many(tutti_comm_t *comm, void *argument)
 
 static void parts_cost_no_thread_and_little_memory(void)
 {
+    say_if_memory_is_unchecked();
     run_in_mode(MODE_MAPPED, (job_t){.size = 4, .argument = &(int){1000}}, keep_many);
     run_in_mode(MODE_TAG_TCP, (job_t){.size = 4, .argument = &(int){200}}, keep_many);
 }

@@ -60,6 +60,7 @@ static void flood(const tutti_comm_params_t *params, fixture_t *fixture)
 
 static void a_flood_is_held_back_and_arrives_whole(void)
 {
+    say_if_memory_is_unchecked();
     run_faulty_job(MODE_MAPPED, (job_t){.size = 2}, flood);
     run_faulty_job(MODE_TAG, (job_t){.size = 2}, flood);
     run_faulty_job(MODE_TAG_TCP, (job_t){.size = 2}, flood);
@@ -107,6 +108,7 @@ static void flood_past_a_thread(const tutti_comm_params_t *params, fixture_t *fi
 
 static void a_backlog_is_held_once(void)
 {
+    say_if_memory_is_unchecked();
     run_faulty_job(MODE_TAG_TCP, (job_t){.size = 2}, flood_past_a_thread);
 }
 

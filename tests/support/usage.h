@@ -15,6 +15,13 @@
 #define IS_SANITIZED false
 #endif
 
+/* For a test whose ranks leave out their bound on memory under a sanitizer. */
+static inline void say_if_memory_is_unchecked(void)
+{
+    if (IS_SANITIZED)
+        skip_test("a sanitizer takes memory of its own, so the bound on memory is not checked");
+}
+
 /* A number from /proc/self/status, such as "Threads". Memory is in KiB. */
 static inline long process_status(const char *field)
 {
